@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.18)
+project(kfanin VERSION 0.1.0 LANGUAGES C)
+
+set(KFANIN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+option(KFANIN_TESTS "Build the unit tests and the tests' tools" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Assertions guard our own invariants and stay on in releases.
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+
+add_compile_definitions(_GNU_SOURCE)
+# Frame pointers let perf draw call stacks of a production process.
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -fno-omit-frame-pointer)
+if(KFANIN_SANITIZE)
+  add_compile_options(-fsanitize=${KFANIN_SANITIZE} -fno-sanitize-recover=all -O1)
+  add_link_options(-fsanitize=${KFANIN_SANITIZE})
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libzstd liblz4 snappy libisal)
+pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET yaml-0.1 jansson libcrypto)
+pkg_check_modules(NETWORK REQUIRED IMPORTED_TARGET libevent libevent_pthreads libevent_openssl libssl)
+
+# Each layer is a library that links only the layer below it.
+function(add_layer layer)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/proxy/main\\.c$")
+  add_library(kfanin_${layer} STATIC ${sources})
+  target_include_directories(kfanin_${layer} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(kfanin_${layer} PUBLIC ${ARGN})
+endfunction()
+
+add_layer(protocol PkgConfig::CODECS)
+add_layer(routes kfanin_protocol PkgConfig::FORMATS m)
+add_layer(proxy kfanin_routes PkgConfig::NETWORK Threads::Threads)
+target_compile_definitions(kfanin_proxy PRIVATE KFANIN_VERSION="${PROJECT_VERSION}")
+
+add_executable(kfanin proxy/main.c)
+target_link_libraries(kfanin PRIVATE kfanin_proxy)
+
+if(KFANIN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,85 @@
+/*
+ * Tasks let code that waits be written as a straight line. Each has its own stack and belongs to
+ * one libevent loop, hence to one thread. It runs until it waits; then the loop runs other work.
+ * Only functions that take a `struct task *` can wait, so everything else is atomic with respect
+ * to the thread's other tasks. Never wait while holding a mutex.
+ *
+ * Wake-ups may be spurious: always wait in a loop that tests the condition.
+ */
+#pragma once
+
+#include "protocol/base/error.h"
+
+#include <pthread.h>
+#include <stdint.h>
+
+struct event_base;
+struct loop;
+struct task;
+
+#define NO_DEADLINE INT64_MAX
+
+/* Recursion inside a task needs a stated depth limit that fits in this. */
+enum {
+    TASK_STACK_BYTES = 1024 * 1024
+};
+
+/* Monotonic time, in which all deadlines are given. */
+int64_t clock_ms(void);
+int64_t clock_ns(void);
+/* Milliseconds since 1970. */
+int64_t clock_wall_ms(void);
+
+MUST_USE struct loop *loop_new(struct error *error);
+/* Cancels the tasks that remain, and runs them to their end. */
+void loop_free(struct loop *loop);
+struct event_base *loop_base(const struct loop *loop);
+/* Returns after loop_stop, once every task has been cancelled and has ended. */
+void loop_run(struct loop *loop);
+/* May be called from any thread. */
+void loop_stop(struct loop *loop);
+
+typedef void task_main(struct task *task, void *argument);
+
+/*
+ * May be called from any thread. The task first runs from the loop, and is freed when `main`
+ * returns. `main` always runs, if only to find itself cancelled. False when out of memory.
+ */
+MUST_USE bool task_start(struct loop *loop, task_main *main, void *argument);
+struct loop *task_loop(const struct task *task);
+
+/* Waits for task_wake. False if the deadline has passed or the task is cancelled. */
+bool task_wait(struct task *task, int64_t deadline_ms);
+/* False if the task is cancelled. */
+bool task_sleep_until(struct task *task, int64_t deadline_ms);
+/* Lets the loop's other work run. False if the task is cancelled. */
+bool task_yield(struct task *task);
+/* May be called from any thread, by a caller who knows that the task has not ended. */
+void task_wake(struct task *task);
+/* From the task's own thread. This wait and every later one fail at once. */
+void task_cancel(struct task *task);
+bool task_cancelled(const struct task *task);
+
+/*
+ * A bell wakes tasks on any thread when something has changed. To miss no ring, listen first:
+ *
+ *     struct bell_listener listener;
+ *     bell_listen(bell, &listener, task);
+ *     while (!condition() && task_wait(task, deadline_ms)) {}
+ *     bell_leave(bell, &listener);
+ */
+struct bell_listener {
+    struct task *task;
+    struct bell_listener *previous, *next;
+};
+
+struct bell {
+    pthread_mutex_t mutex;
+    struct bell_listener *listeners;
+};
+
+void bell_init(struct bell *bell);
+void bell_deinit(struct bell *bell);
+void bell_listen(struct bell *bell, struct bell_listener *listener, struct task *task);
+void bell_leave(struct bell *bell, struct bell_listener *listener);
+void bell_ring(struct bell *bell);

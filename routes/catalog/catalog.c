@@ -1,0 +1,1 @@
+#include "routes/catalog/catalog.h"
