@@ -1,0 +1,40 @@
+/* A virtual topic's schemas, named as Debezium's ByLogicalTableRouter names them. */
+#pragma once
+
+#include "routes/avro/schema.h"
+
+/* Bodies that a plan reads. With only `schema` set, they are plain Avro of that schema. */
+struct avro_input {
+    const struct schema *schema;
+    struct slice last_field; /* if not null, bodies lack the last field, and this encodes it */
+    bool bare_bytes;         /* the first field is bytes with no length, as Confluent writes them */
+};
+
+/* `<topic>.<name>`, with `_` for each character that an Avro name cannot hold. */
+MUST_USE const char *derive_name(struct arena *arena, const char *topic, const char *name);
+
+/*
+ * `<topic>.Key`: a record's fields, or any other type as the field `key`, and then the required
+ * string `label_name`, whose value is `label`. Fails if the key has a field of that name.
+ */
+MUST_USE bool derive_key(struct arena *arena, const struct schema *source, const char *topic,
+                         const char *label_name, struct slice label, struct avro_input *key,
+                         struct error *error);
+
+/*
+ * The same bytes under the virtual topic's names. A record named Envelope becomes
+ * `<topic>.Envelope`, any other `<topic>.Value`. Types in or below that record's namespace, which
+ * names the origin, move to the topic's. Others, such as Debezium's `source`, keep their names.
+ */
+MUST_USE const struct schema *derive_value(struct arena *arena, const struct schema *source,
+                                           const char *topic, struct error *error);
+
+/*
+ * `schema` as a further version of a subject: in every record, the fields that `earlier` also has
+ * trade places to stand in its order. New fields stay where they are, so a key's label stays last
+ * and an origin that only gained a column still needs no reordering.
+ */
+MUST_USE const struct schema *derive_further_version(struct arena *arena,
+                                                     const struct schema *schema,
+                                                     const struct schema *earlier,
+                                                     struct error *error);
