@@ -1,0 +1,1 @@
+"""Real brokers, a schema registry, data and the proxy, for the tests, the demo and the benchmarks."""
