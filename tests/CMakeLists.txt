@@ -15,9 +15,11 @@ foreach(source ${unit_sources})
 endforeach()
 
 # Each tools/NAME.c is a program that the integration tests run.
+add_custom_target(integration_programs DEPENDS kfanin)
 file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.c)
 foreach(source ${tool_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
+  add_dependencies(integration_programs ${name})
 endforeach()

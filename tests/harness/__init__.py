@@ -1,1 +1,1 @@
-"""Real brokers, a schema registry, data and the proxy, for the tests, the demo and the benchmarks."""
+"""Real brokers, a schema registry, data and the proxy, for tests, the demo and benchmarks."""

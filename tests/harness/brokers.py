@@ -166,7 +166,7 @@ class LocalCluster(Cluster):
         (self._home(broker) / "server.properties").write_text(text)
 
     def _format(self, options: Iterable[str]) -> None:
-        """Formats the first broker's storage and copies it, which saves a JVM for each other one."""
+        """Formats the first broker's storage and copies it, to save a JVM for each other one."""
         first, *others = self._ports
         arguments = ["format", "-t", _random_id(), "-c", self._home(first) / "server.properties"]
         run(java.command(self._classpath, "kafka.tools.StorageTool", *arguments, *options))

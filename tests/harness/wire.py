@@ -10,7 +10,7 @@ from harness.wait import PATIENCE_S
 
 
 class Connection:
-    """A connection to "host:port". `last_frame` holds the latest reply's bytes, without its size."""
+    """A connection to "host:port". `last_frame` holds the latest reply, without its size."""
 
     def __init__(self, address: str) -> None:
         host, port = address.rsplit(":", 1)
