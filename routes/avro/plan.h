@@ -10,10 +10,7 @@ struct avro_plan {
     /* The output is the body and then `tail`. A caller may write that itself, reading no field. */
     bool is_copy;
     struct slice tail;
-
-    /* Private. */
-    const struct plan_node *root;
-    bool bare_bytes;
+    const struct plan_step *root; /* private */
 };
 
 /*
@@ -26,9 +23,10 @@ MUST_USE const struct avro_plan *avro_plan_compile(struct arena *arena,
                                                    struct error *error);
 
 /*
- * Appends the rewritten body, which has no Confluent framing. `scratch` is the thread's own and is
- * kept between calls; nothing is allocated once it and `out` have grown. On failure `out` has its
- * earlier size, and `failed` in either buffer tells a lack of memory from a bad body.
+ * Checks the body, even for a copy, and appends the rewritten one, which has no Confluent framing.
+ * `scratch` is the thread's own and is kept between calls; nothing is allocated once it and `out`
+ * have grown. On failure `out` has its earlier size, and `failed` in either buffer tells a lack of
+ * memory from a bad body.
  */
 MUST_USE bool avro_plan_run(const struct avro_plan *plan, struct slice body, struct buffer *scratch,
                             struct buffer *out, struct error *error);

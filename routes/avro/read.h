@@ -1,12 +1,17 @@
 /*
  * Finding values in untrusted Avro bytes. Every type carries its compiled way of being skipped, so
  * nothing is prepared or allocated here. The time taken is bounded by the bytes read, whatever
- * counts they claim. Bad bytes, and data nested beyond SCHEMA_MAX_DEPTH, fail the cursor.
+ * counts they claim. Bad bytes, and data nested beyond AVRO_MAX_DATA_DEPTH, fail the cursor.
  */
 #pragma once
 
 #include "protocol/base/cursor.h"
 #include "routes/avro/schema.h"
+
+/* Only a recursive schema allows data deeper than itself. */
+enum {
+    AVRO_MAX_DATA_DEPTH = 1000
+};
 
 /* Steps over one value and returns its encoding. */
 struct slice avro_skip(struct cursor *cursor, const struct schema *type);
@@ -46,3 +51,6 @@ double avro_read_real(struct cursor *cursor, enum schema_kind kind);
 
 /* The number of items in the next block of an array or a map; 0 at its end or on failure. */
 uint64_t avro_read_block(struct cursor *cursor);
+
+/* Whether the cursor took `body` exactly. If not, says where it stopped. */
+MUST_USE bool avro_read_finish(const struct cursor *cursor, struct slice body, struct error *error);

@@ -12,7 +12,7 @@
 
 enum {
     SCHEMA_MAX_BYTES = 4 << 20, /* of JSON text */
-    SCHEMA_MAX_DEPTH = 100,     /* of types within types, in a schema and in a record's data */
+    SCHEMA_MAX_DEPTH = 100,     /* of types within types */
     SCHEMA_MAX_MEMBERS = 10000, /* fields of a record, symbols of an enum, branches of a union */
 };
 
@@ -119,6 +119,8 @@ const struct schema *schema_primitive(enum schema_kind kind);
 MUST_USE const struct schema *schema_make(struct arena *arena, const struct schema *draft);
 /* ["null", T], or `type` itself if it can already be null. */
 MUST_USE const struct schema *schema_optional(struct arena *arena, const struct schema *type);
+/* Sorts in place. A schema's properties are kept by name, so that their order never shows. */
+struct schema_properties schema_properties_sort(struct schema_property *items, size_t count);
 /* A copy of `properties` in which `name` is `json`. Check arena->failed. */
 MUST_USE struct schema_properties schema_properties_with(struct arena *arena,
                                                          struct schema_properties properties,

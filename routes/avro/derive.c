@@ -1,0 +1,227 @@
+#include "routes/avro/derive.h"
+
+#include "routes/avro/walk.h"
+
+#include <ctype.h>
+
+/* Copies a schema, renaming its types if `root` is set, and following an earlier one's order. */
+struct copier {
+    struct walk walk;
+    const char *topic;
+    const struct schema *root;
+    const char *root_name;
+    const struct schema *rows[2]; /* an envelope's before and after */
+};
+
+static const struct schema *copy_type(struct copier *copier, const struct schema *type,
+                                      const struct schema *earlier);
+
+const char *derive_name(struct arena *arena, const char *topic, const char *name)
+{
+    const char *raw = arena_printf(arena, "%s.%s", topic, name);
+    char *valid = raw ? arena_alloc(arena, 2 * strlen(raw) + 1, 1) : NULL;
+    if (!valid)
+        return NULL;
+    char *at = valid;
+    for (const char *from = raw; *from; from++) {
+        unsigned char letter = (unsigned char)*from;
+        bool starts_part = from == raw || from[-1] == '.';
+        if (starts_part && (isdigit(letter) || letter == '.'))
+            *at++ = '_';
+        *at++ = isalnum(letter) || letter == '.' ? *from : '_';
+    }
+    return valid;
+}
+
+/* The type's name within the topic's namespace, or NULL if it keeps its own. */
+static const char *moved_name(const struct copier *copier, const struct schema *type)
+{
+    if (!copier->root || !type->name)
+        return NULL;
+    if (type == copier->root)
+        return copier->root_name;
+    if (type == copier->rows[0] || type == copier->rows[1])
+        return "Value";
+    size_t prefix = (size_t)(schema_short_name(copier->root) - copier->root->name);
+    bool inside =
+        prefix ? strncmp(type->name, copier->root->name, prefix) == 0 : !strchr(type->name, '.');
+    return inside ? type->name + prefix : NULL;
+}
+
+static void rename_type(struct copier *copier, const struct schema *type, struct schema *copy)
+{
+    struct arena *arena = copier->walk.arena;
+    const char *name = moved_name(copier, type);
+    if (!name || !(name = derive_name(arena, copier->topic, name)))
+        return;
+    copy->name = name;
+    if (schema_property(type->properties, "connect.name"))
+        copy->properties = schema_properties_with(arena, type->properties, "connect.name",
+                                                  arena_printf(arena, "\"%s\"", name));
+}
+
+/* The fields that both have keep their set of places, and fill them in the earlier order. */
+static bool follow_order(struct copier *copier, const struct schema *record,
+                         const struct schema *earlier, struct schema_member *fields)
+{
+    size_t count = record->members.count;
+    struct schema_member *before = ARENA_NEW(copier->walk.arena, struct schema_member, count);
+    if (!before)
+        return walk_out_of_memory(&copier->walk);
+    memcpy(before, fields, count * sizeof *fields);
+    size_t place = 0;
+    for (size_t i = 0; i < earlier->members.count; i++) {
+        int from = walk_counterpart(earlier, i, record);
+        if (from < 0)
+            continue;
+        while (walk_counterpart(record, place, earlier) < 0)
+            place++;
+        fields[place++] = before[from];
+    }
+    return true;
+}
+
+static bool copy_members(struct copier *copier, const struct schema *type,
+                         const struct schema *earlier, struct schema *copy)
+{
+    struct schema_member *members =
+        ARENA_NEW(copier->walk.arena, struct schema_member, type->members.count);
+    if (!members)
+        return walk_out_of_memory(&copier->walk);
+    for (size_t i = 0; i < type->members.count; i++) {
+        int at = earlier ? walk_counterpart(type, i, earlier) : -1;
+        members[i] = type->members.items[i];
+        members[i].type =
+            copy_type(copier, members[i].type, at < 0 ? NULL : earlier->members.items[at].type);
+        if (!members[i].type)
+            return false;
+    }
+    copy->members.items = members;
+    return !earlier || type->kind != SCHEMA_RECORD || follow_order(copier, type, earlier, members);
+}
+
+static bool copy_parts(struct copier *copier, const struct schema *type,
+                       const struct schema *earlier, struct schema *copy)
+{
+    if (type->kind == SCHEMA_RECORD || type->kind == SCHEMA_UNION)
+        return copy_members(copier, type, earlier, copy);
+    if (!type->element)
+        return true;
+    copy->element = copy_type(copier, type->element, earlier ? earlier->element : NULL);
+    return copy->element;
+}
+
+static const struct schema *copy_type(struct copier *copier, const struct schema *type,
+                                      const struct schema *earlier)
+{
+    if (schema_required(type)->kind <= SCHEMA_STRING)
+        return type;
+    /* Only records are reordered: any other named type must stay one object. */
+    if (earlier && (earlier->kind != type->kind || (type->name && type->kind != SCHEMA_RECORD)))
+        earlier = NULL;
+    struct schema *copy = walk_recall(&copier->walk, type, earlier);
+    if (copy)
+        return copy;
+    copy = ARENA_NEW(copier->walk.arena, struct schema, 1);
+    if (!copy) {
+        walk_out_of_memory(&copier->walk);
+        return NULL;
+    }
+    *copy = *type; /* with its wire form, which neither names nor order change */
+    rename_type(copier, type, copy);
+    if (!walk_note(&copier->walk, type, earlier, copy) || !walk_enter(&copier->walk))
+        return NULL;
+    bool ok = copy_parts(copier, type, earlier, copy);
+    copier->walk.depth--;
+    return ok ? copy : NULL;
+}
+
+static const struct schema *copy_schema(struct copier *copier, const struct schema *schema,
+                                        const struct schema *earlier)
+{
+    const struct schema *copy = copy_type(copier, schema, earlier);
+    walk_deinit(&copier->walk);
+    if (!copier->walk.arena->failed)
+        return copy;
+    walk_out_of_memory(&copier->walk);
+    return NULL;
+}
+
+static const struct schema *record_within(const struct schema *type)
+{
+    type = schema_required(type);
+    return type->kind == SCHEMA_RECORD ? type : NULL;
+}
+
+static const struct schema *row_of(const struct schema *envelope, const char *field)
+{
+    int at = schema_find(envelope, field);
+    return at < 0 ? NULL : record_within(envelope->members.items[at].type);
+}
+
+const struct schema *derive_value(struct arena *arena, const struct schema *source,
+                                  const char *topic, struct error *error)
+{
+    struct copier copier = {.walk = {.arena = arena, .error = error},
+                            .topic = topic,
+                            .root = record_within(source),
+                            .root_name = "Value"};
+    if (copier.root && strcmp(schema_short_name(copier.root), "Envelope") == 0) {
+        copier.root_name = "Envelope";
+        copier.rows[0] = row_of(copier.root, "before");
+        copier.rows[1] = row_of(copier.root, "after");
+    }
+    return copy_schema(&copier, source, NULL);
+}
+
+const struct schema *derive_further_version(struct arena *arena, const struct schema *schema,
+                                            const struct schema *earlier, struct error *error)
+{
+    return copy_schema(&(struct copier){.walk = {.arena = arena, .error = error}}, schema, earlier);
+}
+
+static const struct schema *with_label(struct arena *arena, struct schema record, const char *name)
+{
+    size_t count = record.members.count;
+    struct schema_member *fields = ARENA_NEW(arena, struct schema_member, count + 1);
+    if (!fields)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        fields[i] = record.members.items[i];
+    fields[count].name = arena_text(arena, slice_of(name));
+    fields[count].type = schema_primitive(SCHEMA_STRING);
+    record.members = (struct schema_members){fields, count + 1};
+    return schema_make(arena, &record);
+}
+
+bool derive_key(struct arena *arena, const struct schema *source, const char *topic,
+                const char *label_name, struct slice label, struct avro_input *key,
+                struct error *error)
+{
+    struct copier copier = {.walk = {.arena = arena, .error = error},
+                            .topic = topic,
+                            .root = record_within(source),
+                            .root_name = source->kind == SCHEMA_RECORD ? "Key" : "SourceKey"};
+    const struct schema *renamed = copy_schema(&copier, source, NULL);
+    if (!renamed)
+        return false;
+    struct schema_member wrapped = {.name = "key", .type = renamed};
+    struct schema record = *renamed;
+    if (source->kind != SCHEMA_RECORD)
+        record = (struct schema){.kind = SCHEMA_RECORD,
+                                 .name = derive_name(arena, topic, "Key"),
+                                 .members = {&wrapped, 1}};
+    if (schema_find(&record, label_name) >= 0)
+        return error_set(error,
+                         "the key already has a field named %s: rename the origins' first label, "
+                         "or give the route a key.select",
+                         label_name);
+
+    struct buffer encoded = {0};
+    buffer_varint(&encoded, (int64_t)label.size);
+    buffer_put(&encoded, label);
+    *key = (struct avro_input){.last_field = arena_adopt(arena, &encoded),
+                               .bare_bytes = source->kind == SCHEMA_BYTES};
+    key->schema = with_label(arena, record, label_name);
+    return key->schema || walk_out_of_memory(&copier.walk);
+}
