@@ -13,5 +13,5 @@
 
 /* A list is any struct with `items` and `count`. `item` points at each element in turn. */
 #define FOR_EACH(item, list)                               \
-    for (__typeof__(&(list).items[0]) item = (list).items; \
+    for (__typeof__((list).items + 0) item = (list).items; \
          item && item < (list).items + (list).count; item++)

@@ -198,16 +198,18 @@ bool derive_key(struct arena *arena, const struct schema *source, const char *to
                 const char *label_name, struct slice label, struct avro_input *key,
                 struct error *error)
 {
+    bool is_wrapped = label_name && source->kind != SCHEMA_RECORD;
     struct copier copier = {.walk = {.arena = arena, .error = error},
                             .topic = topic,
                             .root = record_within(source),
-                            .root_name = source->kind == SCHEMA_RECORD ? "Key" : "SourceKey"};
+                            .root_name = is_wrapped ? "SourceKey" : "Key"};
     const struct schema *renamed = copy_schema(&copier, source, NULL);
-    if (!renamed)
-        return false;
+    *key = (struct avro_input){.schema = renamed};
+    if (!renamed || !label_name)
+        return renamed;
     struct schema_member wrapped = {.name = "key", .type = renamed};
     struct schema record = *renamed;
-    if (source->kind != SCHEMA_RECORD)
+    if (is_wrapped)
         record = (struct schema){.kind = SCHEMA_RECORD,
                                  .name = derive_name(arena, topic, "Key"),
                                  .members = {&wrapped, 1}};

@@ -15,7 +15,8 @@ MUST_USE const char *derive_name(struct arena *arena, const char *topic, const c
 
 /*
  * `<topic>.Key`: a record's fields, or any other type as the field `key`, and then the required
- * string `label_name`, whose value is `label`. Fails if the key has a field of that name.
+ * string `label_name`, whose value is `label`. Fails if the key has a field of that name. With no
+ * `label_name`, a record is only renamed and any other type stays as it is.
  */
 MUST_USE bool derive_key(struct arena *arena, const struct schema *source, const char *topic,
                          const char *label_name, struct slice label, struct avro_input *key,

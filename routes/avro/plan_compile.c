@@ -73,7 +73,7 @@ static struct plan_node *compile_node(struct walk *walk, const struct schema *fr
                                       const struct schema *to, struct slice last_field)
 {
     struct plan_node *node = ARENA_NEW(walk->arena, struct plan_node, 1);
-    size_t step_count = to->element ? 1 : to->members.count;
+    size_t step_count = from->element ? 1 : to->members.count;
     struct plan_step *steps = ARENA_NEW(walk->arena, struct plan_step, step_count);
     if (!node || !steps) {
         walk_out_of_memory(walk);
