@@ -1,0 +1,94 @@
+"""The members of one consumer group, watched together."""
+
+from clients.driver import ClientError
+from clients.scene import after
+from harness.wait import wait_until
+
+
+class Group:
+    def __init__(self, clients, scene, client, **options):
+        self._clients, self._scene, self._client = clients, scene, client
+        self._options = {"group": scene.group, "topics": [scene.topic]} | options
+        self.members = []
+        self.seen = []  # every record that receive() returned
+        self._committed = set()
+        self._read = {}  # member -> how many of its records were looked at
+        self._revocations = 0  # as of the last commit
+
+    def join(self, client=None, **options):
+        bootstrap = self._scene.bootstrap
+        member = self._clients.consumer(
+            client or self._client, bootstrap, **self._options | options
+        )
+        self.members.append(member)
+        return member
+
+    def leave(self, *members):
+        for member in members or list(self.members):
+            member.close()
+            self.members.remove(member)
+
+    def settle(self, partitions=None):
+        """Waits until every member has a share, and every partition one owner."""
+
+        def settled():
+            shares = [member.owned for member in self.members]
+            owned = set().union(*shares)
+            wanted = partitions or self._scene.fed_partitions
+            return all(shares) and owned >= wanted and len(owned) == sum(map(len, shares))
+
+        self._wait(settled, "the partitions to be shared out")
+
+    def receive(self, expected):
+        """Exactly these records arrive. Only a rebalance excuses a repeat of an uncommitted one."""
+        fresh = []
+
+        def arrived():
+            for member in self.members:
+                new = member.records[self._read.get(member, 0) :]
+                self._read[member] = self._read.get(member, 0) + len(new)
+                fresh.extend(new)
+            return {record.key for record in fresh} >= {record.key for record in expected}
+
+        self._wait(arrived, f"{len(expected)} records")
+        if self._count_revocations() > self._revocations:
+            uncommitted = set(self.seen) - self._committed
+            fresh = [record for record in dict.fromkeys(fresh) if record not in uncommitted]
+        self._scene.check(sorted(fresh, key=lambda record: record.offset), expected)
+        self.seen += fresh
+        return fresh
+
+    def commit(self, wanted=None):
+        """Each member commits its own position, until that covers `wanted` or else all it saw."""
+        wanted = wanted or after(self.seen)
+        failures = []
+
+        def covered():
+            try:
+                for member in self.members:
+                    member.commit()
+                found = self.members[0].committed(wanted)
+            except ClientError as failure:  # a rebalance, or a connection to a proxy that died
+                failures.append(failure)
+                return False
+            return all(found.get(at, (-1,))[0] >= offset for at, offset in wanted.items())
+
+        self._wait(covered, "the commits", failures)
+        if self._count_revocations() > self._revocations:
+            self._read = {member: len(member.records) for member in self.members}
+        self._committed = set(self.seen)
+        self._revocations = self._count_revocations()
+
+    @property
+    def errors(self):
+        return [error for member in self.members for error in member.errors]
+
+    def _count_revocations(self):
+        members = [m for m in self._clients.opened if m.options["group"] == self._options["group"]]
+        return sum(len(member.revoked) for member in members)
+
+    def _wait(self, condition, what, failures=()):
+        try:
+            wait_until(condition, what)
+        except TimeoutError as timeout:
+            raise AssertionError(f"{timeout}: {self.members} {failures[-3:]}") from None

@@ -1,0 +1,143 @@
+"""A virtual topic in a chosen layout, what is written to it, and what a consumer must then see."""
+
+import itertools
+import json
+import secrets
+from collections import Counter
+
+from kafka.partitioner import murmur2
+
+from harness.cluster import leaders
+from harness.records import Record, by_partition, new_producer, read_all, send
+
+# The fourth has no topic at first, so `stack` has an empty partition in the middle.
+COMPANIES = ["spr", "ron", "acr", "mto"]
+SOURCES = {"spr": 2, "ron": 1, "acr": 1}
+FIRST_MS = 1_700_000_000_000
+
+FILTER = {"where": "KEEP = 1", "value": {"format": "json"}}
+LAYOUTS = {
+    "stack": {},
+    "merge": {"layout": "merge", "partitions": 2},
+    "hash": {"layout": "hash", "partitions": 3},
+    "where": FILTER,
+    "merge-where": {"layout": "merge", "partitions": 2, **FILTER},
+}
+
+
+class Scene:
+    """Starts a proxy whose `topic` is the union of a few companies' topics, with string keys.
+
+    `table` and `route` are laid over the route table and its one route.
+    """
+
+    def __init__(self, sandbox, layout="stack", table=None, route=None, config=None):
+        self.cluster = sandbox.cluster
+        self.prefix = sandbox.name(secrets.token_hex(2))
+        self.topic = f"{self.prefix}.all"
+        self.group = f"{self.prefix}.group"
+        self.route = {
+            "topic": self.topic,
+            "source": self.source("{empresa}"),
+            "key": {"format": "string"},
+            **LAYOUTS[layout],
+            **(route or {}),
+        }
+        self.layout = self.route.get("layout", "stack")
+        self.filters = "where" in self.route
+        self.sources = {}  # company -> partitions
+        self._numbers = itertools.count()
+        settings = {"compression.type": "gzip", "message.max.bytes": 20 << 20}
+        self._producer = new_producer(self.cluster.bootstrap, settings)
+        self.create(SOURCES, config)
+        origins = [{"empresa": company} for company in COMPANIES]
+        self.proxy = sandbox.proxy({"origins": origins, "routes": [self.route]}, **(table or {}))
+        self.bootstrap = self.proxy.bootstrap
+
+    def source(self, company):
+        return f"{self.prefix}.raw_{company}"
+
+    def create(self, sources, config=None):
+        counts = {self.source(company): count for company, count in sources.items()}
+        self.cluster.create_topics(counts, config=config)
+        self.sources |= sources
+
+    @property
+    def source_partitions(self):
+        return [(self.source(c), p) for c, count in self.sources.items() for p in range(count)]
+
+    @property
+    def partitions(self):
+        """All that the proxy lists."""
+        count = len(leaders(self.bootstrap, [self.topic])[self.topic])
+        return {(self.topic, number) for number in range(count)}
+
+    @property
+    def fed_partitions(self):
+        """Those that records can arrive in."""
+        if self.layout != "stack":
+            return {(self.topic, number) for number in range(self.route["partitions"])}
+        return {(self.topic, self.number(*source)) for source in self.source_partitions}
+
+    def number(self, topic, partition):
+        return partition * len(COMPANIES) + COMPANIES.index(topic.rpartition("_")[2])
+
+    def make(self, count, sources=None, keep=True, padding=""):
+        """`count` records for each source partition. They take turns, a second apart."""
+        records = []
+        for _, (topic, partition) in itertools.product(
+            range(count), sources or self.source_partitions
+        ):
+            n = next(self._numbers)
+            value = json.dumps({"N": n, "KEEP": int(keep), "PADDING": padding}).encode()
+            tombstone = n % 7 == 6 and not self.filters and not padding
+            headers = (("trace", b"%d" % n), ("by", b"test"))[: n % 3]
+            timestamp = FIRST_MS + 1000 * n
+            key = b"k%d" % n
+            records.append(
+                Record(topic, key, None if tombstone else value, headers, timestamp, partition)
+            )
+        return records
+
+    def send(self, records):
+        return send(self._producer, records)
+
+    def write(self, count=3, sources=None, **options):
+        """Writes, and returns what must come of it. A filter gets something to drop in between."""
+        records = self.make(1, sources, keep=False) if self.filters else []
+        kept = self.make(count, sources, **options)
+        return self.virtual(self.send(records + kept)[len(records) :])
+
+    def virtual(self, written):
+        """Only `stack` lets a test foresee offsets. In the other layouts they stay -1."""
+        return [self._virtual(record) for record in written]
+
+    def _virtual(self, record):
+        key = record.topic.rpartition("_")[2].encode() + b":" + record.key
+        number = self.number(record.topic, record.partition)
+        if self.layout == "stack":
+            return record.replace(topic=self.topic, key=key, partition=number)
+        if self.layout == "hash":
+            number = murmur2(key) & 0x7FFFFFFF
+        partition = number % self.route["partitions"]
+        return record.replace(topic=self.topic, key=key, partition=partition, offset=-1)
+
+    def check(self, received, expected):
+        """Each expected record came once, in its partition, and in its partition's order."""
+        plain = received if self.layout == "stack" else [r.replace(offset=-1) for r in received]
+        assert Counter(plain) == Counter(expected)
+        for earlier, later in itertools.pairwise(by_partition(received)):
+            assert earlier.partition != later.partition or earlier.offset < later.offset
+
+    def log(self):
+        """The whole topic, as a consumer of its own reads it now."""
+        return read_all(self.bootstrap, self.topic)
+
+
+def place(record):
+    return record.topic, record.partition
+
+
+def after(records):
+    """The offsets to commit once these records are processed."""
+    return {place(record): record.offset + 1 for record in by_partition(records)}

@@ -1,0 +1,48 @@
+"""The clients under test, and what each cannot do. docs/clients.md shows the same table."""
+
+from typing import NamedTuple
+
+# "tail": the position that it commits moves past offsets that hold no record for the application.
+FEATURES = ("regex", "assign", "pause", "static", "read_committed", "tail")
+
+
+class Client(NamedTuple):
+    name: str
+    driver: str
+    kind: str
+    assignors: tuple
+    protocol: str = "classic"
+    lacks: tuple = ()
+
+    def has(self, feature):
+        assert feature in FEATURES
+        return feature not in self.lacks
+
+
+EAGER = ("range", "roundrobin")
+ALL = (*EAGER, "sticky", "cooperative-sticky")
+SERVER = ("uniform", "range")
+
+CLIENTS = {
+    client.name: client
+    for client in [
+        Client("java4", "java4", "JavaConsumer", ALL),
+        Client("java3", "java3", "JavaConsumer", ALL),
+        Client("librdkafka", "python", "with_librdkafka", (*EAGER, "cooperative-sticky")),
+        Client("franz-go", "go", "franz-go", ALL, lacks=("tail",)),
+        Client("sarama", "go", "sarama", ALL, lacks=("regex", "tail")),
+        Client(
+            "kafka-go",
+            "go",
+            "kafka-go",
+            EAGER,
+            lacks=("regex", "pause", "static", "read_committed", "tail"),
+        ),
+        Client("kafkajs", "node", "kafkajs", ("roundrobin",), lacks=("assign", "static", "tail")),
+        Client("kafka-python", "python", "with_kafka_python", ALL),
+        Client("aiokafka", "python", "with_aiokafka", (*EAGER, "sticky")),
+        Client("java4-848", "java4", "JavaConsumer", SERVER, "consumer"),
+        Client("librdkafka-848", "python", "with_librdkafka", SERVER, "consumer"),
+        Client("franz-go-848", "go", "franz-go", SERVER, "consumer", lacks=("tail",)),
+    ]
+}
