@@ -1,0 +1,1 @@
+"""The main path: the `stack` layout and real topics, between real brokers and clients."""
