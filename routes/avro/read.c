@@ -97,7 +97,7 @@ void wire_skip_slowly(struct cursor *cursor, const struct schema *type, int dept
         skip_blocks(cursor, type, depth + 1);
 }
 
-struct slice avro_skip(struct cursor *cursor, const struct schema *type)
+struct slice avro_skip_value(struct cursor *cursor, const struct schema *type)
 {
     const uint8_t *start = cursor->at;
     skip(cursor, type, 0);
@@ -108,7 +108,7 @@ void avro_locate(struct cursor *cursor, const struct schema *record, size_t coun
                  struct slice *fields)
 {
     for (size_t i = 0; i < count; i++)
-        fields[i] = avro_skip(cursor, record->members.items[i].type);
+        fields[i] = avro_skip_value(cursor, record->members.items[i].type);
 }
 
 double avro_read_real(struct cursor *cursor, enum schema_kind kind)

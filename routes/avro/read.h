@@ -14,7 +14,7 @@ enum {
 };
 
 /* Steps over one value and returns its encoding. */
-struct slice avro_skip(struct cursor *cursor, const struct schema *type);
+struct slice avro_skip_value(struct cursor *cursor, const struct schema *type);
 
 /* Steps over the first `count` fields of a record, storing each one's encoding in `fields`. */
 void avro_locate(struct cursor *cursor, const struct schema *record, size_t count,
