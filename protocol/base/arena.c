@@ -9,7 +9,7 @@
 #ifdef __SANITIZE_ADDRESS__
 enum {
     SMALLEST_BLOCK = 0,
-    LARGEST_BLOCK = 0
+    LARGEST_BLOCK = 1
 };
 #else
 enum {
