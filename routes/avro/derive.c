@@ -116,10 +116,9 @@ static const struct schema *copy_type(struct copier *copier, const struct schema
 {
     if (schema_required(type)->kind <= SCHEMA_STRING)
         return type;
-    /* Only records are reordered: any other named type must stay one object. */
-    if (earlier && (earlier->kind != type->kind || (type->name && type->kind != SCHEMA_RECORD)))
+    if (earlier && earlier->kind != type->kind)
         earlier = NULL;
-    struct schema *copy = walk_recall(&copier->walk, type, earlier);
+    struct schema *copy = walk_recall(&copier->walk, type, NULL);
     if (copy)
         return copy;
     copy = ARENA_NEW(copier->walk.arena, struct schema, 1);
@@ -129,7 +128,7 @@ static const struct schema *copy_type(struct copier *copier, const struct schema
     }
     *copy = *type; /* with its wire form, which neither names nor order change */
     rename_type(copier, type, copy);
-    if (!walk_note(&copier->walk, type, earlier, copy) || !walk_enter(&copier->walk))
+    if (!walk_note(&copier->walk, type, NULL, copy) || !walk_enter(&copier->walk))
         return NULL;
     bool ok = copy_parts(copier, type, earlier, copy);
     copier->walk.depth--;
@@ -198,18 +197,21 @@ bool derive_key(struct arena *arena, const struct schema *source, const char *to
                 const char *label_name, struct slice label, struct avro_input *key,
                 struct error *error)
 {
-    bool is_wrapped = label_name && source->kind != SCHEMA_RECORD;
+    /* A record inside the labelled key, be it the source key itself, has no label. */
     struct copier copier = {.walk = {.arena = arena, .error = error},
                             .topic = topic,
                             .root = record_within(source),
-                            .root_name = is_wrapped ? "SourceKey" : "Key"};
+                            .root_name = label_name ? "SourceKey" : "Key"};
     const struct schema *renamed = copy_schema(&copier, source, NULL);
     *key = (struct avro_input){.schema = renamed};
     if (!renamed || !label_name)
         return renamed;
     struct schema_member wrapped = {.name = "key", .type = renamed};
     struct schema record = *renamed;
-    if (is_wrapped)
+    copier.root_name = "Key";
+    if (source->kind == SCHEMA_RECORD)
+        rename_type(&copier, source, &record);
+    else
         record = (struct schema){.kind = SCHEMA_RECORD,
                                  .name = derive_name(arena, topic, "Key"),
                                  .members = {&wrapped, 1}};

@@ -119,7 +119,8 @@ static size_t remove_added(json_t *json)
 
 static size_t check_plan(struct trial *trial)
 {
-    const struct avro_plan *plan = compile(trial, (struct avro_input){.schema = trial->source.schema});
+    const struct avro_plan *plan =
+        compile(trial, (struct avro_input){.schema = trial->source.schema});
     size_t added = 0;
     for (int i = 0; i < BODIES; i++) {
         struct slice body = next_body(trial);
@@ -211,7 +212,8 @@ static void check_reading(struct trial *trial)
 static void check_damage(struct trial *trial)
 {
     set_random_target(trial, false);
-    const struct avro_plan *plan = compile(trial, (struct avro_input){.schema = trial->source.schema});
+    const struct avro_plan *plan =
+        compile(trial, (struct avro_input){.schema = trial->source.schema});
     for (int i = 0; i < BODIES; i++) {
         struct slice body = next_body(trial);
         if (body.size == 0)
@@ -233,16 +235,19 @@ static void check_damage(struct trial *trial)
 
 static void run_property(void **state)
 {
-    for_each_schema((void (*)(struct trial *))*state);
+    for_each_schema((void (*)(struct trial *)) * state);
 }
 
-#define PROPERTY(check) {.name = #check, .test_func = run_property, .initial_state = (void *)(check)}
+#define PROPERTY(check)                                                             \
+    {                                                                               \
+        .name = #check, .test_func = run_property, .initial_state = (void *)(check) \
+    }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        PROPERTY(check_reordering), PROPERTY(check_widening), PROPERTY(check_writing),
-        PROPERTY(check_further_version), PROPERTY(check_key), PROPERTY(check_reading),
+        PROPERTY(check_reordering),      PROPERTY(check_widening), PROPERTY(check_writing),
+        PROPERTY(check_further_version), PROPERTY(check_key),      PROPERTY(check_reading),
         PROPERTY(check_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -61,9 +61,9 @@ static void draft_branches(struct drafter *drafter, struct draft *draft, int dep
         tries -= tries > 0;
         enum schema_kind kind = pick_kind(drafter, depth, SCHEMA_MAP);
         if (!(used & 1U << kind) || is_named(kind))
-            draft->members[draft->count++] = used & 1U << kind
-                                                 ? draft_kind(drafter, kind, depth + 1)
-                                                 : draft_or_reuse(drafter, kind, depth, is_optional);
+            draft->members[draft->count++] =
+                used & 1U << kind ? draft_kind(drafter, kind, depth + 1)
+                                  : draft_or_reuse(drafter, kind, depth, is_optional);
         used |= 1U << kind;
     }
 }
@@ -76,7 +76,8 @@ static struct draft *draft_kind(struct drafter *drafter, enum schema_kind kind, 
     if (is_named(kind)) {
         draft->number = drafter->named_count;
         drafter->named[drafter->named_count++] = draft;
-        draft->count = dice_below(&drafter->shape, MOST_MEMBERS) + (kind != SCHEMA_RECORD || !depth);
+        /* avro-c cannot read an array of records with no fields. */
+        draft->count = 1 + dice_below(&drafter->shape, MOST_MEMBERS);
     }
     if (kind == SCHEMA_UNION)
         draft_branches(drafter, draft, depth);
