@@ -6,9 +6,8 @@ from typing import Any
 
 from harness import debezium
 from harness.cluster import Cluster
-from harness.framing import encoder
+from harness.framing import SchemaRegistry, encoder
 from harness.records import Record, by_partition, produce
-from harness.registry import Registry
 
 COMPANIES = ["spr", "ron", "acr", "mto", "mts", "toc", "ser", "pab", "mgr"]
 
@@ -28,7 +27,7 @@ class CompanyTable:
     def __init__(
         self,
         cluster: Cluster,
-        registry: Registry,
+        registry: SchemaRegistry,
         prefix: str,
         companies: Sequence[str] = COMPANIES,
         table: str = "DESPACHO_OS",

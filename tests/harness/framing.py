@@ -3,7 +3,7 @@
 import io
 import struct
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Protocol
 
 import fastavro
 from confluent_kafka.schema_registry import SchemaRegistryClient
@@ -11,7 +11,14 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from harness.records import Record
-from harness.registry import Registry
+
+
+class SchemaRegistry(Protocol):
+    """registry.Registry or apicurio.Apicurio."""
+
+    url: str
+
+    def register(self, subject: str, schema: object) -> int: ...
 
 
 def schema_id(framed: bytes) -> int:
@@ -20,7 +27,7 @@ def schema_id(framed: bytes) -> int:
     return number
 
 
-def encoder(registry: Registry, subject: str, schema: Any) -> Callable[[Any], bytes]:
+def encoder(registry: SchemaRegistry, subject: str, schema: Any) -> Callable[[Any], bytes]:
     """Registers the schema and returns a function that frames a datum of it."""
     prefix = struct.pack(">bi", 0, registry.register(subject, schema))
     parsed = fastavro.parse_schema(schema)

@@ -99,7 +99,13 @@ class Proxy:
         """Lays `changes` over the table and replaces the file in one step."""
         self.table = merged(self.table, changes)
         draft = self.table_path.with_suffix(".new")
-        draft.write_text(yaml.safe_dump(self.table, sort_keys=False, allow_unicode=True), "utf-8")
+        style = {
+            "sort_keys": False,
+            "allow_unicode": True,
+            "default_flow_style": None,
+            "width": 100,
+        }
+        draft.write_text(yaml.safe_dump(self.table, **style), "utf-8")
         draft.replace(self.table_path)
 
     def start(self, wait: bool = True) -> Self:

@@ -1,0 +1,34 @@
+"""The demo, from the point where scripts/demo has built the proxy."""
+
+import re
+import signal
+from pathlib import Path
+
+from harness.cache import ROOT
+from harness.companies import COMPANIES
+from harness.ports import is_listening
+from harness.process import Process
+from harness.proxy import BINARY
+from harness.records import Reader
+
+TOPIC = "barramento.despacho.despacho-os"
+
+
+def test_the_demo_shows_the_union_stays_up_and_cleans_up(sandbox):
+    argv = [ROOT / "scripts" / "python", "-u", ROOT / "scripts" / "demo.py", "--keep"]
+    demo = Process(argv, sandbox.directory / "demo.log", {"KFANIN_BINARY": str(BINARY)})
+    try:
+        demo.wait_until(lambda: "Try: " in demo.log, "the demo to print its address", 280)
+        bootstrap = re.search(r"^bootstrap.servers +(\S+)", demo.log, re.M)[1]
+        with Reader(bootstrap) as reader:
+            live = reader.assign(TOPIC, {8: 0}).read(5)
+    finally:
+        status = demo.stop(signal.SIGINT)
+
+    assert status == 0, demo.log
+    for company in COMPANIES:
+        assert f'{{"NUM_OS": 1, "empresa": "{company}"}}' in demo.log
+    assert f"The cluster has no topic {TOPIC}" in demo.log
+    assert [record.offset for record in live[:5]] == list(range(5))
+    assert not Path(re.search(r"^route table +(\S+)", demo.log, re.M)[1]).exists()
+    assert not any(is_listening(int(port)) for port in re.findall(r"127.0.0.1:(\d+)", demo.log))
