@@ -53,6 +53,8 @@ void sql_advance(struct sql_parser *parser);
 bool sql_accept(struct sql_parser *parser, const char *spelling);
 /* The same, and fails if it is not. */
 bool sql_expect(struct sql_parser *parser, const char *spelling);
+/* Takes the next token and gives its sql_token_value. */
+const char *sql_take_value(struct sql_parser *parser);
 
 /* Each stops before the first token that can't continue it, such as FROM, PARTITION or `;`. */
 struct sql_name sql_parse_name(struct sql_parser *parser);

@@ -96,6 +96,15 @@ struct sql_node {
 struct sql_node *sql_find(const struct sql_node *root,
                           bool (*matches)(struct sql_node *node, void *context), void *context);
 
+/* Whether an operand of a CASE follows THEN or ELSE. */
+static inline bool sql_is_case_result(const struct sql_node *node, size_t index)
+{
+    return index + 1 == node->operands.count || (index && index % 2 == (node->kind == SQL_CASE));
+}
+
+/* Whether the node is ROWTIME, which is the record's timestamp and no column of its value. */
+bool sql_is_rowtime(const struct sql_node *node);
+
 /* A zeroed one is ready. */
 struct sql_reads {
     bool key;

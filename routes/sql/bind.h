@@ -1,0 +1,29 @@
+/* What the files that bind each family of operators share. */
+#pragma once
+
+#include "routes/sql/expression.h"
+
+/* A node whose operands are bound, and whose type and function are still to be set. */
+struct sql_expr *sql_bind_operands(struct sql_binder *binder, const struct sql_node *node);
+
+/* As sql_bind_as, for an expression that is already bound. */
+const struct sql_expr *sql_require(struct sql_binder *binder, const struct sql_expr *expr,
+                                   enum sql_type_kind kind);
+
+/*
+ * Gives `expr` the type that the chosen operands have in common, and converts them to it.
+ * `chosen` may be NULL, for all.
+ */
+bool sql_unify(struct sql_binder *binder, struct sql_expr *expr,
+               bool (*chosen)(const struct sql_expr *expr, size_t index));
+
+/* The decimal type that holds every value of an INTEGER, BIGINT or DECIMAL. */
+struct sql_type sql_decimal_type(struct sql_type type);
+
+const struct sql_expr *sql_bind_arithmetic(struct sql_binder *binder, const struct sql_node *node);
+const struct sql_expr *sql_bind_call(struct sql_binder *binder, const struct sql_node *node);
+const struct sql_expr *sql_bind_case(struct sql_binder *binder, const struct sql_node *node);
+const struct sql_expr *sql_bind_predicate(struct sql_binder *binder, const struct sql_node *node);
+
+/* Whether two values that are not null are equal. False when they can't be compared. */
+bool sql_are_equal(const struct sql_value *a, const struct sql_value *b);

@@ -1,0 +1,220 @@
+#include "routes/sql/functions.h"
+#include "routes/sql/grammar.h"
+
+#include <strings.h>
+
+static void put(struct buffer *out, const char *text)
+{
+    buffer_put(out, slice_of(text));
+}
+
+static void put_quoted(struct buffer *out, const char *text, char quote)
+{
+    buffer_int8(out, quote);
+    for (; *text; text++) {
+        if (*text == quote)
+            buffer_int8(out, quote);
+        buffer_int8(out, *text);
+    }
+    buffer_int8(out, quote);
+}
+
+/* After `->` and AS, and before `:=`, a reserved word is a name too. */
+static void put_name(struct buffer *out, const char *text, bool quoted)
+{
+    struct sql_token token = sql_token_at(slice_of(text), 0);
+    if (quoted || token.kind != SQL_TOKEN_WORD || token.text.size != strlen(text))
+        put_quoted(out, text, '`');
+    else
+        put(out, text);
+}
+
+static void put_qualifier(struct buffer *out, const struct sql_node *node)
+{
+    if (node->qualifier.text) {
+        put_name(out, node->qualifier.text, node->qualifier.quoted);
+        put(out, ".");
+    }
+}
+
+static void put_column(struct buffer *out, const struct sql_node *node)
+{
+    put_qualifier(out, node);
+    if (!node->quoted && strcasecmp(node->text, "KEY") == 0)
+        put(out, "`KEY`");
+    else
+        put_name(out, node->text, node->quoted || !sql_is_bare_name(slice_of(node->text)));
+}
+
+static enum sql_level level_of(const struct sql_node *node)
+{
+    const struct sql_operator *infix = sql_operator_of(node->kind);
+    if (node->kind == SQL_NUMBER && node->text[0] == '-')
+        return SQL_LEVEL_SIGN;
+    return infix ? infix->level : SQL_LEVEL_PRIMARY;
+}
+
+static void put_operand(struct buffer *out, const struct sql_node *node, size_t index,
+                        enum sql_level loosest)
+{
+    const struct sql_node *operand = node->operands.items[index];
+    bool needs_parentheses = level_of(operand) < loosest;
+    put(out, needs_parentheses ? "(" : "");
+    sql_print(out, operand);
+    put(out, needs_parentheses ? ")" : "");
+}
+
+static void put_arguments(struct buffer *out, const struct sql_node *node, size_t first)
+{
+    put(out, "(");
+    for (size_t i = first; i < node->operands.count; i++) {
+        const struct sql_node *argument = node->operands.items[i];
+        put(out, i > first ? ", " : "");
+        if (node->kind == SQL_STRUCT) {
+            put_name(out, argument->alias.text, argument->alias.quoted);
+            put(out, " := ");
+        }
+        sql_print(out, argument);
+    }
+    put(out, ")");
+}
+
+static void put_case(struct buffer *out, const struct sql_node *node)
+{
+    size_t first = node->kind == SQL_CASE_OF;
+    put(out, "CASE");
+    for (size_t i = 0; i < node->operands.count; i++) {
+        if (i < first)
+            put(out, " ");
+        else if ((i - first) % 2)
+            put(out, " THEN ");
+        else
+            put(out, i + 1 < node->operands.count ? " WHEN " : " ELSE ");
+        sql_print(out, node->operands.items[i]);
+    }
+    put(out, " END");
+}
+
+static void put_predicate(struct buffer *out, const struct sql_node *node)
+{
+    const char *negation = node->negated ? "NOT " : "";
+    put_operand(out, node, 0, SQL_LEVEL_CONCAT);
+    if (node->kind == SQL_IS_NULL)
+        buffer_printf(out, " IS %sNULL", negation);
+    else if (node->kind == SQL_DISTINCT)
+        buffer_printf(out, " IS %sDISTINCT FROM ", negation);
+    else
+        buffer_printf(out, " %s%s ", negation, sql_operator_of(node->kind)->spelling);
+    if (node->kind == SQL_IN) {
+        put_arguments(out, node, 1);
+        return;
+    }
+    for (size_t i = 1; i < node->operands.count; i++) {
+        put(out, i > 1 ? " AND " : "");
+        put_operand(out, node, i, SQL_LEVEL_CONCAT);
+    }
+    if (node->kind == SQL_LIKE && node->text) {
+        put(out, " ESCAPE ");
+        put_quoted(out, node->text, '\'');
+    }
+}
+
+static void put_operation(struct buffer *out, const struct sql_node *node)
+{
+    const struct sql_operator *infix = sql_operator_of(node->kind);
+    if (infix->level == SQL_LEVEL_PREDICATE) {
+        put_predicate(out, node);
+    } else if (node->kind == SQL_NOT) {
+        put(out, "NOT ");
+        put_operand(out, node, 0, SQL_LEVEL_NOT);
+    } else if (node->kind == SQL_NEGATE) {
+        /* Without parentheses, two signs would start a comment and -(1) would be one literal. */
+        bool is_number = node->operands.items[0]->kind == SQL_NUMBER;
+        put(out, "-");
+        put_operand(out, node, 0, SQL_LEVEL_PRIMARY + is_number);
+    } else {
+        put_operand(out, node, 0, infix->level);
+        for (size_t i = 1; i < node->operands.count; i++) {
+            buffer_printf(out, " %s ", infix->spelling);
+            put_operand(out, node, i, infix->level + 1);
+        }
+    }
+}
+
+static void put_member(struct buffer *out, const struct sql_node *node)
+{
+    put_qualifier(out, node);
+    if (node->operands.count) {
+        put_operand(out, node, 0, SQL_LEVEL_PRIMARY);
+        put(out, "->");
+    }
+    if (node->kind == SQL_STAR)
+        put(out, "*");
+    else
+        put_name(out, node->text, node->quoted);
+}
+
+void sql_print(struct buffer *out, const struct sql_node *node)
+{
+    static const char *const WORDS[] = {
+        [SQL_NULL] = "NULL", [SQL_TRUE] = "TRUE", [SQL_FALSE] = "FALSE", [SQL_KEY] = "KEY"};
+    switch (node->kind) {
+    case SQL_NULL:
+    case SQL_TRUE:
+    case SQL_FALSE:
+    case SQL_KEY:
+        put(out, WORDS[node->kind]);
+        break;
+    case SQL_NUMBER:
+    case SQL_LABEL:
+        buffer_printf(out, "%s%s", node->kind == SQL_LABEL ? "$" : "", node->text);
+        break;
+    case SQL_STRING:
+        put_quoted(out, node->text, '\'');
+        break;
+    case SQL_COLUMN:
+        put_column(out, node);
+        break;
+    case SQL_FIELD:
+    case SQL_STAR:
+        put_member(out, node);
+        break;
+    case SQL_STRUCT:
+    case SQL_CALL:
+        put(out, node->kind == SQL_CALL ? node->function->name : "STRUCT");
+        put_arguments(out, node, 0);
+        break;
+    case SQL_CAST:
+        put(out, "CAST(");
+        sql_print(out, node->operands.items[0]);
+        put(out, " AS ");
+        sql_print_type(out, node->type);
+        put(out, ")");
+        break;
+    case SQL_CASE:
+    case SQL_CASE_OF:
+        put_case(out, node);
+        break;
+    default:
+        put_operation(out, node);
+    }
+}
+
+void sql_print_list(struct buffer *out, struct sql_list items)
+{
+    FOR_EACH(item, items) {
+        put(out, item > items.items ? ", " : "");
+        sql_print(out, *item);
+        if ((*item)->alias.text) {
+            put(out, " AS ");
+            put_name(out, (*item)->alias.text, (*item)->alias.quoted);
+        }
+    }
+}
+
+void sql_print_type(struct buffer *out, struct sql_type type)
+{
+    put(out, sql_type_name(type.kind));
+    if (type.kind == SQL_TYPE_DECIMAL && type.precision)
+        buffer_printf(out, "(%d, %d)", type.precision, type.scale);
+}

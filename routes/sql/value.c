@@ -1,0 +1,44 @@
+#include "routes/sql/value.h"
+
+void sql_run_start(struct sql_run *run, int64_t timestamp_ms)
+{
+    arena_deinit(&run->arena);
+    buffer_clear(&run->text);
+    run->timestamp_ms = timestamp_ms;
+    run->built_bytes = 0;
+    run->fault = NULL;
+}
+
+void sql_run_deinit(struct sql_run *run)
+{
+    arena_deinit(&run->arena);
+    buffer_deinit(&run->text);
+    if (run->letters)
+        freelocale(run->letters);
+    *run = (struct sql_run){0};
+}
+
+bool sql_build(struct sql_run *run, struct slice bytes)
+{
+    run->built_bytes += bytes.size;
+    if (run->built_bytes > SQL_MAX_BUILT_BYTES) {
+        run->fault = "the expressions build more than 16 MiB of text for this record";
+        return false;
+    }
+    buffer_put(&run->text, bytes);
+    return !run->text.failed;
+}
+
+bool sql_finish_string(struct sql_run *run, struct sql_value *result)
+{
+    sql_give_string(result, arena_copy(&run->arena, buffer_slice(&run->text)));
+    run->text.size = 0;
+    return !run->fault && !sql_run_lacks_memory(run);
+}
+
+struct decimal *sql_new_decimal(struct sql_run *run, struct sql_value *result)
+{
+    struct decimal *decimal = ARENA_NEW(&run->arena, struct decimal, 1);
+    *result = (struct sql_value){.kind = SQL_TYPE_DECIMAL, .decimal = decimal};
+    return decimal;
+}
