@@ -52,6 +52,7 @@ struct virtual_topic {
      * in the previous catalog, because clients don't expect a topic to shrink.
      */
     int32_t partition_count;
+    int32_t number_end; /* the highest number of an existing source partition + 1, or 0 */
 };
 
 /* Something an operator should know, such as an unlisted origin or a name that is taken. */

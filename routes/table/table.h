@@ -5,15 +5,20 @@
  */
 #pragma once
 
-#include "protocol/base/error.h"
 #include "routes/sql/tree.h"
+#include "routes/text/text.h"
 
 struct pattern;
 
-/* A place in the file. Both count from 1. */
-struct file_position {
-    int32_t line;
-    int32_t column;
+enum {
+    TABLE_MAX_FILE_BYTES = 4 << 20,
+    TABLE_MAX_MEMORY_BYTES = 128 << 20,
+    TABLE_MAX_ROUTES = 5000,
+    TABLE_MAX_SLOTS = 1024,
+    ROUTE_MAX_CHAIN = 8, /* routes that read one another, the first included */
+    ORIGIN_MAX_LABELS = 32,
+    LABEL_MAX_BYTES = 255,
+    PORT_MAX = 65535
 };
 
 struct broker_port {
@@ -24,7 +29,7 @@ struct broker_port {
 struct listen {
     const char *host;
     int32_t port; /* for bootstrap; see listen_broker_port */
-    struct {
+    struct broker_port_list {
         const struct broker_port *items;
         size_t count;
     } broker_ports;
@@ -42,7 +47,7 @@ struct host_port {
 };
 
 struct upstream {
-    struct {
+    struct host_port_list {
         const struct host_port *items;
         size_t count;
     } bootstrap;        /* at least one */
@@ -57,7 +62,7 @@ struct registry_url {
 };
 
 struct registry {
-    struct {
+    struct registry_url_list {
         const struct registry_url *items;
         size_t count;
     } urls;               /* of one registry's replicas; none when the table has no registry */
@@ -182,6 +187,7 @@ struct route {
 
     /* Its own or the table's. None, with one slot, when the source is one topic with no label. */
     struct origin_list origins;
+    bool has_own_origins;
     int32_t slots;
 
     enum layout layout;
@@ -212,12 +218,12 @@ struct table {
     struct ledger_settings ledger;
     struct log_settings log;
 
-    /* The routes' defaults. Read each route's own copy. */
+    /* The routes' defaults, where given. Read each route's own copy. */
     int32_t slots;
     struct origin_list origins;
     bool hide_sources;
 
-    struct {
+    struct route_list {
         const struct route *items;
         size_t count;
     } routes;
@@ -232,6 +238,18 @@ struct table {
 /* An error reads "name:line:column: cause". The result has one count. */
 MUST_USE struct table *table_load(const char *path, struct error *error);
 MUST_USE struct table *table_parse(const char *name, struct slice bytes, struct error *error);
+
+/* Looser ways to read, for commands that don't serve. */
+struct table_options {
+    bool routes_optional;
+    bool skip_secrets; /* leave secret keys unread, so their variables and files need not exist */
+};
+
+MUST_USE struct table *table_load_with(const char *path, struct table_options options,
+                                       struct error *error);
+MUST_USE struct table *table_parse_with(const char *name, struct slice bytes,
+                                        struct table_options options, struct error *error);
+
 struct table *table_retain(struct table *table);
 /* Takes NULL. */
 void table_release(struct table *table);
@@ -239,7 +257,7 @@ void table_release(struct table *table);
 /* Whether any route has a merged layout. Without one, the ledger is never opened. */
 bool table_needs_ledger(const struct table *table);
 
-/* The port on which a broker is served, or 0 when its id would put that past 65535. */
+/* The port on which a broker is served, or 0 when that is past 65535 or given to another. */
 int32_t listen_broker_port(const struct listen *listen, int32_t broker_id);
 
 /* Matches in any letter case. NULL when there is no such label, or `origin` is NULL. */

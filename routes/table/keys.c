@@ -1,0 +1,132 @@
+#include "routes/table/keys.h"
+
+#include "routes/table/table.h"
+
+#include <stddef.h>
+
+/* clang-format off */
+#define KEY(name_, type_, holder, field, ...) \
+    {.name = (name_), .type = &key_##type_, .offset = offsetof(struct holder, field), \
+     .help = __VA_ARGS__}
+#define UNSUPPORTED(name_, what) {.name = (name_), .type = &key_unsupported, .help = (what)}
+#define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
+#define RANGE(low, high) .minimum = (low), .maximum = (high)
+#define PORTS RANGE(1, PORT_MAX)
+
+static const struct key listen_keys[] = {
+    KEY("host", host, listen, host, "The address to bind.", .fallback = "127.0.0.1"),
+    KEY("port", integer, listen, port, "The bootstrap port. Broker N is served on port + 1 + N.",
+        .fallback = "19092", PORTS),
+    KEY("broker_ports", broker_ports, listen, broker_ports,
+        "Exceptions to that rule, as broker id: port.", PORTS),
+    KEY("advertised_host", host, listen, advertised_host, "The host that clients are told to dial."),
+    KEY("threads", integer, listen, threads, "Worker threads; 0 for one per CPU, up to 8.",
+        .fallback = "0", RANGE(0, 256)),
+    UNSUPPORTED("tls", "TLS"),
+    {0},
+};
+
+static const struct key upstream_keys[] = {
+    KEY("bootstrap", addresses, upstream, bootstrap, "Brokers to ask first, as host:port.",
+        .is_required = true),
+    KEY("refresh_ms", integer, upstream, refresh_ms, "How often to look for new topics.",
+        .fallback = "5000", RANGE(50, 3600000)),
+    UNSUPPORTED("tls", "TLS"),
+    UNSUPPORTED("sasl", "SASL for the proxy's own client"),
+    {0},
+};
+
+static const struct key registry_keys[] = {
+    KEY("url", urls, registry, urls, "The registry's URL, or those of its replicas.",
+        .is_required = true),
+    KEY("username", text, registry, username, "The user, for basic authentication."),
+    KEY("password", secret, registry, password, "The password, for basic authentication."),
+    KEY("token", secret, registry, token, "The token, for bearer authentication."),
+    KEY("context", text, registry, context, "The registry context of all schemas."),
+    KEY("read_only", boolean, registry, read_only, "Look derived schemas up; never register them.",
+        .fallback = "false"),
+    KEY("timeout_ms", integer, registry, timeout_ms, "How long one request may take.",
+        .fallback = "10000", RANGE(50, 600000)),
+    UNSUPPORTED("tls", "TLS"),
+    {0},
+};
+
+static const struct key admin_keys[] = {
+    KEY("host", host, admin, host, "The address to bind.", .fallback = "127.0.0.1"),
+    KEY("port", integer, admin, port, "The HTTP port. Without it, none is opened.", PORTS),
+    {0},
+};
+
+static const struct key ledger_keys[] = {
+    KEY("path", text, ledger_settings, path, "A directory, for a single proxy."),
+    KEY("topic", text, ledger_settings, topic, "A Kafka topic, for replicas."),
+    {0},
+};
+
+static const struct key log_keys[] = {
+    KEY("level", choice, log_settings, level, "The least serious lines to write.",
+        .fallback = "info", CHOICES("debug", "info", "warning", "error")),
+    KEY("format", choice, log_settings, format, "The form of each line.",
+        .fallback = "text", CHOICES("text", "json")),
+    {0},
+};
+
+static const struct key side_keys[] = {
+    KEY("format", choice, route_side, format, "How it is encoded, in the source and in the result.",
+        CHOICES("avro", "json", "string", "bytes", "protobuf")),
+    KEY("select", text, route_side, select_text, "Its new fields, as an SQL select list."),
+    {0},
+};
+
+static const struct key route_keys[] = {
+    KEY("topic", text, route, topic, "The virtual topic's name.", .is_required = true),
+    KEY("source", text, route, source, "The sources' name pattern, or another route's topic.",
+        .is_required = true),
+    KEY("slots", integer, route, slots, "Replaces the table's slots.", RANGE(1, TABLE_MAX_SLOTS)),
+    KEY("origins", origins, route, origins, "Replaces the table's origins."),
+    KEY("layout", choice, route, layout, "How source partitions become virtual ones.",
+        .fallback = "stack", CHOICES("stack", "merge", "hash")),
+    KEY("partitions", integer, route, partitions, "The partition count of a merge or hash layout.",
+        RANGE(1, 10000)),
+    KEY("where", text, route, where_text, "An SQL condition that records must meet."),
+    KEY("key", section, route, key, "The records' key.", .section = side_keys),
+    KEY("value", section, route, value, "The records' value.", .section = side_keys),
+    KEY("tombstones", choice, route, tombstones, "What becomes of records with a null value.",
+        .fallback = "auto", CHOICES("auto", "keep", "drop")),
+    KEY("shape", choice, route, shape, "Whose conventions the output's schemas follow.",
+        .fallback = "debezium", CHOICES("debezium", "ksql")),
+    KEY("on_error", choice, route, on_error, "What becomes of a record that can't be rewritten.",
+        .fallback = "stop", CHOICES("stop", "skip", "pass")),
+    KEY("compression", choice, route, compression, "The codec of rewritten batches.",
+        .fallback = "source", CHOICES("source", "none")),
+    KEY("hide_sources", boolean, route, hide_sources, "Replaces the table's hide_sources."),
+    KEY("strict_offsets", boolean, route, strict_offsets,
+        "Report an offset below the log start, instead of moving it up.", .fallback = "false"),
+    {0},
+};
+
+static const struct key top_keys[] = {
+    KEY("listen", section, table, listen, "Where clients connect.", .section = listen_keys),
+    KEY("upstream", section, table, upstream, "The Kafka cluster.", .section = upstream_keys,
+        .is_required = true),
+    KEY("schema_registry", section, table, registry, "The schema registry, for Avro.",
+        .section = registry_keys),
+    KEY("admin", section, table, admin, "The HTTP port for probes and metrics.",
+        .section = admin_keys),
+    KEY("ledger", section, table, ledger, "Where merged layouts keep their order.",
+        .section = ledger_keys),
+    KEY("log", section, table, log, "The lines on stderr.", .section = log_keys),
+    KEY("hide_sources", boolean, table, hide_sources, "Keep source topics out of topic listings.",
+        .fallback = "false"),
+    KEY("slots", integer, table, slots, "Room for origins. Changing it renumbers partitions.",
+        RANGE(1, TABLE_MAX_SLOTS)),
+    KEY("origins", origins, table, origins, "Each origin's labels. Only ever append to this list."),
+    KEY("routes", routes, table, routes, "The virtual topics.", .section = route_keys),
+    {0},
+};
+/* clang-format on */
+
+const struct key table_key = {.name = "the route table",
+                              .type = &key_section,
+                              .help = "A kfanin route table.",
+                              .section = top_keys};

@@ -1,0 +1,56 @@
+/*
+ * The route table's keys, as data. Reading, the hint for a mistyped key, the print-out and the JSON
+ * Schema all follow this description, so a new key is a field in table.h and a row in keys.c.
+ */
+#pragma once
+
+#include "routes/text/yaml_tree.h"
+
+#include <jansson.h>
+
+struct key;
+struct reader;
+
+/* How one kind of value is read, printed and described. */
+struct key_type {
+    bool (*read)(struct reader *reader, const struct key *key, const struct node *node,
+                 void *field);
+    /* NULL leaves the key out. */
+    json_t *(*show)(const struct key *key, const void *field);
+    const char *json_schema; /* without what the key itself gives, such as its range */
+};
+
+struct key {
+    const char *name; /* NULL ends a section */
+    const struct key_type *type;
+    size_t offset; /* of the field in its section's struct */
+    const char *help;
+    const char *fallback; /* the default, as it would be typed */
+    bool is_required;
+    int32_t minimum; /* of an integer */
+    int32_t maximum;
+    const char *const *choices; /* in the order of their enum, then NULL */
+    const struct key *section;  /* the keys inside this one */
+};
+
+/* The top level, which fills a struct table. */
+extern const struct key table_key;
+
+/* Each comment gives the field's type. */
+extern const struct key_type key_section;      /* a struct */
+extern const struct key_type key_text;         /* const char * */
+extern const struct key_type key_secret;       /* const char *, which is never printed */
+extern const struct key_type key_integer;      /* int32_t */
+extern const struct key_type key_boolean;      /* bool */
+extern const struct key_type key_choice;       /* an enum */
+extern const struct key_type key_unsupported;  /* none: the key is refused, with its help */
+extern const struct key_type key_host;         /* const char * */
+extern const struct key_type key_addresses;    /* struct host_port_list */
+extern const struct key_type key_urls;         /* struct registry_url_list */
+extern const struct key_type key_broker_ports; /* struct broker_port_list */
+extern const struct key_type key_origins;      /* struct origin_list */
+extern const struct key_type key_routes;       /* struct route_list */
+
+/* Shows a list of `count` elements of `size` bytes, or gives NULL for an empty one. */
+json_t *key_show_list(const void *items, size_t count, size_t size,
+                      json_t *(*show_item)(const void *item));

@@ -1,0 +1,145 @@
+#include "routes/table/table.h"
+
+#include "routes/table/describe.h"
+#include "routes/table/reader.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+struct counted_table {
+    struct table table;
+    atomic_int count;
+    struct arena arena;
+};
+
+static bool compute_hash(struct table *table)
+{
+    json_t *settings = table_describe(table);
+    char *text = json_dumps(settings, JSON_COMPACT);
+    bool ok = text != NULL;
+    table->hash = slice_hash(slice_of(text));
+    free(text);
+    json_decref(settings);
+    return ok;
+}
+
+static bool read_table(struct reader *reader, struct slice bytes, struct arena *scratch)
+{
+    const char *name = reader->table->name;
+    if (bytes.size > TABLE_MAX_FILE_BYTES)
+        return error_set(reader->error, "%s:1:1: the file is too large: the limit is %d KiB", name,
+                         TABLE_MAX_FILE_BYTES / 1024);
+    reader->text = text_decode(name, bytes, scratch, reader->error);
+    const struct node *root =
+        reader->text.data ? yaml_tree_parse(name, reader->text, scratch, reader->error) : NULL;
+    if (!root)
+        return false;
+    if (node_is_null(root))
+        return reader_fail(reader, root, "the file is empty: it needs upstream, origins and routes");
+    if (!key_section.read(reader, &table_key, root, reader->table) ||
+        !reader_resolve_settings(reader, root) || !reader_resolve_routes(reader, root))
+        return false;
+    return (!reader->arena->failed && compute_hash(reader->table)) ||
+           reader_fail_memory(reader, root);
+}
+
+struct table *table_parse_with(const char *name, struct slice bytes, struct table_options options,
+                               struct error *error)
+{
+    struct counted_table *counted = calloc(1, sizeof *counted);
+    if (!counted) {
+        error_set(error, "%s: out of memory", name);
+        return NULL;
+    }
+    atomic_init(&counted->count, 1);
+    counted->arena.limit = TABLE_MAX_MEMORY_BYTES;
+    struct table *table = &counted->table;
+    table->name = arena_text(&counted->arena, slice_of(name));
+
+    struct reader reader = {
+        .table = table, .arena = &counted->arena, .options = options, .error = error};
+    struct arena scratch = {0};
+    bool ok = table->name ? read_table(&reader, bytes, &scratch)
+                          : error_set(error, "%s: out of memory", name);
+    arena_deinit(&scratch);
+    if (ok)
+        return table;
+    table_release(table);
+    return NULL;
+}
+
+struct table *table_parse(const char *name, struct slice bytes, struct error *error)
+{
+    return table_parse_with(name, bytes, (struct table_options){0}, error);
+}
+
+struct table *table_load_with(const char *path, struct table_options options, struct error *error)
+{
+    struct buffer bytes = {0};
+    struct table *table = text_read_file(path, TABLE_MAX_FILE_BYTES, &bytes, error)
+                              ? table_parse_with(path, buffer_slice(&bytes), options, error)
+                              : NULL;
+    buffer_deinit(&bytes);
+    return table;
+}
+
+struct table *table_load(const char *path, struct error *error)
+{
+    return table_load_with(path, (struct table_options){0}, error);
+}
+
+struct table *table_retain(struct table *table)
+{
+    atomic_fetch_add(&((struct counted_table *)table)->count, 1);
+    return table;
+}
+
+void table_release(struct table *table)
+{
+    struct counted_table *counted = (struct counted_table *)table;
+    if (!counted || atomic_fetch_sub(&counted->count, 1) > 1)
+        return;
+    arena_deinit(&counted->arena);
+    free(counted);
+}
+
+bool table_needs_ledger(const struct table *table)
+{
+    FOR_EACH(route, table->routes)
+        if (route->layout != LAYOUT_STACK)
+            return true;
+    return false;
+}
+
+int32_t listen_broker_port(const struct listen *listen, int32_t broker_id)
+{
+    int64_t port = (int64_t)listen->port + 1 + broker_id;
+    bool is_usable = broker_id >= 0 && port <= PORT_MAX;
+    FOR_EACH(exception, listen->broker_ports) {
+        if (exception->broker_id == broker_id)
+            return exception->port;
+        is_usable &= exception->port != port;
+    }
+    return is_usable ? (int32_t)port : 0;
+}
+
+const struct label *origin_label(const struct origin *origin, struct slice name)
+{
+    for (size_t i = 0; origin && i < origin->labels.count; i++) {
+        const struct label *label = &origin->labels.items[i];
+        if (name.size && strlen(label->name) == name.size &&
+            strncasecmp(label->name, (const char *)name.data, name.size) == 0)
+            return label;
+    }
+    return NULL;
+}
+
+bool route_filters(const struct route *route)
+{
+    for (; route; route = route->parent)
+        if (route->where || route->tombstones == TOMBSTONES_DROP ||
+            (route->tombstones == TOMBSTONES_AUTO && route->key.select.count) ||
+            route->on_error == ON_ERROR_SKIP)
+            return true;
+    return false;
+}

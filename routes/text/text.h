@@ -1,0 +1,46 @@
+/* Files as people save them, turned into UTF-8 with "\n" line ends, and places in such text. */
+#pragma once
+
+#include "protocol/base/arena.h"
+#include "protocol/base/error.h"
+
+/* Both count from 1, and a column counts characters. */
+struct file_position {
+    int32_t line;
+    int32_t column;
+};
+
+/* Appends a file's bytes, if there are at most `limit`. An error starts with the path. */
+MUST_USE bool text_read_file(const char *path, size_t limit, struct buffer *bytes,
+                             struct error *error);
+
+/*
+ * Takes UTF-8, or UTF-16 with a byte order mark. The result is followed by a NUL and holds no
+ * other. It is null on an error, which reads "name:line:column: cause".
+ */
+MUST_USE struct slice text_decode(const char *name, struct slice bytes, struct arena *arena,
+                                  struct error *error);
+
+struct file_position text_position_of(struct slice text, size_t offset);
+size_t text_offset_of(struct slice text, struct file_position position);
+
+/* Puts "name:line:column: " before the error's text. Returns false. */
+bool text_locate_error(struct error *error, const char *name, struct file_position position);
+
+/* Without the white space at either end. */
+struct slice text_trim(struct slice text);
+
+/* Takes what comes before the next `separator` off `*rest`, which is null after the last part. */
+struct slice text_split(struct slice *rest, char separator);
+
+/* Reads digits with an optional minus and no leading zero. */
+MUST_USE bool text_to_integer(struct slice text, int64_t *value);
+
+/* Finds the word that a mistyped one was meant to be. Start with only `typed` set. */
+struct nearest_word {
+    const char *typed;
+    const char *word; /* NULL while nothing offered is close */
+    size_t distance;
+};
+
+void nearest_word_offer(struct nearest_word *nearest, const char *word);
