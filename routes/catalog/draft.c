@@ -252,7 +252,7 @@ static void draft_routes(struct drafter *drafter, const struct catalog *previous
         if (route->parent && route->parent->is_family && !route->is_family)
             claim_member(drafter, route->parent, slice_of(route->source));
     }
-    for (int depth = 0; depth < ROUTE_MAX_CHAIN; depth++) {
+    for (int depth = 0; depth < ROUTE_CHAIN_MAX; depth++) {
         FOR_EACH(route, routes)
             if (route->parent && depth_of(route) == depth)
                 match_parents(drafter, route);

@@ -119,10 +119,10 @@ static bool check_chain(const struct resolver *resolver, const struct route *rou
         if (above->parent == route)
             return reader_fail(reader, source, "a cycle of routes: \"%s\" reads \"%s\" in turn",
                                above->topic, route->topic);
-        if (++length > ROUTE_MAX_CHAIN)
+        if (++length > ROUTE_CHAIN_MAX)
             return reader_fail(reader, source,
                                "this leads to a cycle, or through more than %d routes",
-                               ROUTE_MAX_CHAIN);
+                               ROUTE_CHAIN_MAX);
     }
     return true;
 }

@@ -15,7 +15,7 @@ enum {
     TABLE_MAX_MEMORY_BYTES = 128 << 20,
     TABLE_MAX_ROUTES = 5000,
     TABLE_MAX_SLOTS = 1024,
-    ROUTE_MAX_CHAIN = 8, /* routes that read one another, the first included */
+    ROUTE_CHAIN_MAX = 8, /* routes that read one another, the first included */
     ORIGIN_MAX_LABELS = 32,
     LABEL_MAX_BYTES = 255,
     PORT_MAX = 65535
