@@ -60,6 +60,8 @@ static const struct key admin_keys[] = {
 static const struct key ledger_keys[] = {
     KEY("path", text, ledger_settings, path, "A directory, for a single proxy."),
     KEY("topic", text, ledger_settings, topic, "A Kafka topic, for replicas."),
+    KEY("cut_interval_ms", integer, ledger_settings, cut_interval_ms,
+        "The least average time between two cuts of one topic.", .fallback = "1", RANGE(0, 60000)),
     {0},
 };
 
@@ -87,7 +89,7 @@ static const struct key route_keys[] = {
     KEY("layout", choice, route, layout, "How source partitions become virtual ones.",
         .fallback = "stack", CHOICES("stack", "merge", "hash")),
     KEY("partitions", integer, route, partitions, "The partition count of a merge or hash layout.",
-        RANGE(1, 10000)),
+        RANGE(1, 4096)),
     KEY("where", text, route, where_text, "An SQL condition that records must meet."),
     KEY("key", section, route, key, "The records' key.", .section = side_keys),
     KEY("value", section, route, value, "The records' value.", .section = side_keys),

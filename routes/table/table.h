@@ -79,10 +79,10 @@ struct admin {
     int32_t port; /* 0 for no admin port */
 };
 
-/* Exactly one of the two is set. */
 struct ledger_settings {
-    const char *path;
+    const char *path; /* exactly one of `path` and `topic` is set */
     const char *topic;
+    int32_t cut_interval_ms;
 };
 
 /* In the order of enum log_level. */
