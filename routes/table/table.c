@@ -134,12 +134,19 @@ const struct label *origin_label(const struct origin *origin, struct slice name)
     return NULL;
 }
 
+static bool drops_tombstones(const struct route *route)
+{
+    struct sql_reads reads = {0};
+    FOR_EACH(item, route->key.select)
+        sql_note_reads(*item, &reads);
+    return route->tombstones == TOMBSTONES_DROP ||
+           (route->tombstones == TOMBSTONES_AUTO && reads.value);
+}
+
 bool route_filters(const struct route *route)
 {
     for (; route; route = route->parent)
-        if (route->where || route->tombstones == TOMBSTONES_DROP ||
-            (route->tombstones == TOMBSTONES_AUTO && route->key.select.count) ||
-            route->on_error == ON_ERROR_SKIP)
+        if (route->where || drops_tombstones(route) || route->on_error == ON_ERROR_SKIP)
             return true;
     return false;
 }

@@ -80,7 +80,7 @@ static void breaking_changes_are_found(void **state)
         {"partitions: 3", "partitions: 3, shape: ksql", "!merged: shape changes"},
         {"select: \"*\"", "select: \"B AS ID\"", "!keyed: its key is made of"},
         {"r\"}", "r\", context: prod}", "!plain: the registry context"},
-        {"topic: plain", "topic: other", "!keyed: source changes"},
+        {"source: plain", "source: merged", "!keyed: source changes"},
         {"routes:\n", "routes:\n- {topic: x.A, source: \"db_{empresa}.A\", slots: 9}\n",
          "!x.A: slots changes"},
         {"routes:\n", "routes:\n- {topic: x.A, source: \"db_{empresa}.B\"}\n",
