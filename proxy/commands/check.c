@@ -109,8 +109,9 @@ static enum exit_status run_check(const struct arguments *arguments)
     } else {
         fprintf(stderr, "%s\n", error.text);
         if (arguments_get(arguments, "json"))
-            command_print_json(
-                arguments, json_pack("{s:b, s:o}", "ok", 0, "error", json_text(error.text)), status);
+            command_print_json(arguments,
+                               json_pack("{s:b, s:o}", "ok", 0, "error", json_text(error.text)),
+                               status);
     }
     table_release(table);
     table_release(old);

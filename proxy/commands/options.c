@@ -89,7 +89,8 @@ static bool check_complete(const struct arguments *arguments)
     const struct command *command = arguments->command;
     for (size_t i = 0; i < count_options(command); i++) {
         if (command->options[i].is_required && !arguments->values[i]) {
-            command_fail(arguments, EXIT_STATUS_USAGE, "--%s is required", command->options[i].name);
+            command_fail(arguments, EXIT_STATUS_USAGE, "--%s is required",
+                         command->options[i].name);
             options_print_usage(stderr, command);
             return false;
         }

@@ -50,10 +50,10 @@ static struct draft *claim(struct drafter *drafter, const struct route *route, s
     if (draft) {
         const struct route *owner = draft->topic.route;
         if (owner != route && owner->is_family)
-            catalog_notify(drafter->counted, true,
-                           "%s:%d: this family can't have %.*s: the family on line %d has that name",
-                           drafter->table->name, route->position.line, SLICE_ARGS(name),
-                           owner->position.line);
+            catalog_notify(
+                drafter->counted, true,
+                "%s:%d: this family can't have %.*s: the family on line %d has that name",
+                drafter->table->name, route->position.line, SLICE_ARGS(name), owner->position.line);
         return owner == route ? draft : NULL;
     }
     draft = new_draft(drafter, route, name);

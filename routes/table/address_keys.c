@@ -179,8 +179,8 @@ static bool add_url(struct reader *reader, struct slice entry, void *field)
                              SLICE_ARGS(entry));
     struct slice authority = text_split(&entry, '/');
     url->path = arena_printf(reader->arena, "%s%.*s", entry.data ? "/" : "", SLICE_ARGS(entry));
-    for (size_t i = 0; i < entry.size; i++)
-        if (!isgraph(entry.data[i]) || strchr("?#", entry.data[i]))
+    for (const char *at = url->path; at && *at; at++)
+        if (!isgraph((uint8_t)*at) || strchr("?#", *at))
             return error_set(reader->error, "the url's path can't hold a space, an accent, ? or #");
     return parse_host_port(reader->arena, authority, url->is_https ? HTTPS_PORT : HTTP_PORT,
                            &url->address) ||

@@ -20,9 +20,10 @@ static void add_properties(json_t *schema, const struct key *keys)
         if (key->is_required)
             json_array_append_new(required, json_string(key->name));
     }
-    json_object_update_new(schema, json_pack("{s:s, s:o, s:o, s:{s:{}}, s:b}", "type", "object",
-                                             "properties", properties, "required", required,
-                                             "patternProperties", "^x-", "additionalProperties", 0));
+    json_object_update_new(schema,
+                           json_pack("{s:s, s:o, s:o, s:{s:{}}, s:b}", "type", "object",
+                                     "properties", properties, "required", required,
+                                     "patternProperties", "^x-", "additionalProperties", 0));
 }
 
 static json_t *schema_of(const struct key *key)
@@ -55,9 +56,9 @@ static json_t *schema_of(const struct key *key)
 
 json_t *table_json_schema(void)
 {
-    json_t *schema = json_pack("{s:s, s:{s:{s:s, s:s}}}", "$schema",
-                               "http://json-schema.org/draft-07/schema#", "definitions", "variable",
-                               "type", "string", "pattern", "\\$\\{");
+    json_t *schema =
+        json_pack("{s:s, s:{s:{s:s, s:s}}}", "$schema", "http://json-schema.org/draft-07/schema#",
+                  "definitions", "variable", "type", "string", "pattern", "\\$\\{");
     json_object_update_new(schema, schema_of(&table_key));
     return schema;
 }

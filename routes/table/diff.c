@@ -116,7 +116,8 @@ static void spell_source(const struct side *side, size_t slot, struct buffer *ou
     const struct route *route = side->route;
     FOR_EACH(part, *route->source_pattern) {
         if (part->kind == PATTERN_LABEL) {
-            buffer_printf(out, "%s", route->origins.items[slot].labels.items[part->label_index].text);
+            buffer_printf(out, "%s",
+                          route->origins.items[slot].labels.items[part->label_index].text);
         } else if (part->kind == PATTERN_CAPTURE) {
             ptrdiff_t index =
                 pattern_find(route->topic_pattern, PATTERN_CAPTURE, (const char *)part->text.data) -
@@ -287,8 +288,9 @@ static bool same_topic(const struct pattern *a, const struct pattern *b)
 {
     bool same = a->count == b->count;
     for (size_t i = 0; same && i < a->count; i++)
-        same = a->items[i].kind == b->items[i].kind &&
-               (a->items[i].kind != PATTERN_TEXT || slice_equal(a->items[i].text, b->items[i].text));
+        same =
+            a->items[i].kind == b->items[i].kind &&
+            (a->items[i].kind != PATTERN_TEXT || slice_equal(a->items[i].text, b->items[i].text));
     return same;
 }
 

@@ -100,7 +100,8 @@ static bool resolve_select(struct reader *reader, struct route *route, const str
     if (!sql_parse_select(slice_of(clause.text), reader->arena, &side->select, &error))
         return fail_syntax(&clause, &error);
     if (is_opaque(side->format))
-        return reader_fail(reader, node, "%s can't write the bytes or protobuf format: set %s.format",
+        return reader_fail(reader, node,
+                           "%s can't write the bytes or protobuf format: set %s.format",
                            clause.name, is_key ? "key" : "value");
     return check_trees(&clause, side->select, is_key);
 }

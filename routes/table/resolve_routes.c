@@ -57,7 +57,8 @@ static bool resolve_patterns(struct reader *reader, struct route *route, const s
             return reader_fail(reader, topic, "topic can't have a *: use a {capture} from source");
         if (part->kind == PATTERN_LABEL)
             return reader_fail(reader, topic,
-                               "topic can't have the label {%s}: all origins share one topic", name);
+                               "topic can't have the label {%s}: all origins share one topic",
+                               name);
         if (part->kind != PATTERN_CAPTURE)
             continue;
         if (!pattern_find(route->source_pattern, PATTERN_CAPTURE, name))

@@ -6,8 +6,8 @@ static bool read_text(struct reader *reader, const struct key *key, const struct
 {
     const char *text = reader_expand(reader, key->name, node);
     *(const char **)field = text;
-    return text && (text_trim(slice_of(text)).size ||
-                    reader_fail(reader, node, "%s is empty", key->name));
+    return text &&
+           (text_trim(slice_of(text)).size || reader_fail(reader, node, "%s is empty", key->name));
 }
 
 static json_t *show_text(const struct key *key, const void *field)

@@ -35,7 +35,8 @@ static bool read_table(struct reader *reader, struct slice bytes, struct arena *
     if (!root)
         return false;
     if (node_is_null(root))
-        return reader_fail(reader, root, "the file is empty: it needs upstream, origins and routes");
+        return reader_fail(reader, root,
+                           "the file is empty: it needs upstream, origins and routes");
     if (!key_section.read(reader, &table_key, root, reader->table) ||
         !reader_resolve_settings(reader, root) || !reader_resolve_routes(reader, root))
         return false;

@@ -70,7 +70,8 @@ struct slice text_decode(const char *name, struct slice bytes, struct arena *are
     if (left == 0 && good == text.size)
         return text;
     if (good < text.size)
-        error_set(error, "a NUL byte, as in UTF-16 with no byte order mark: save the file as UTF-8");
+        error_set(error,
+                  "a NUL byte, as in UTF-16 with no byte order mark: save the file as UTF-8");
     else
         error_set(error, "byte 0x%02X is not valid %s: save the file with the UTF-8 encoding",
                   (uint8_t)*in, encoding);
@@ -170,8 +171,8 @@ void nearest_word_offer(struct nearest_word *nearest, const char *word)
     if (typed_size > LONGEST_WORD || size > LONGEST_WORD)
         return;
     size_t distance = edit_distance(nearest->typed, typed_size, word, size);
-    bool is_part = typed_size > 2 &&
-                   (strcasestr(nearest->typed, word) || strcasestr(word, nearest->typed));
+    bool is_part =
+        typed_size > 2 && (strcasestr(nearest->typed, word) || strcasestr(word, nearest->typed));
     if ((distance <= 1 + size / 4 || is_part) && (!nearest->word || distance < nearest->distance))
         *nearest = (struct nearest_word){nearest->typed, word, distance};
 }

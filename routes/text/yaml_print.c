@@ -10,7 +10,7 @@ enum {
 
 static bool can_be_plain(const char *text)
 {
-    static const char *const special[] = {"y",  "n",   "yes",  "no",  "true",
+    static const char *const special[] = {"y",  "n",   "yes",  "no",   "true",
                                           "on", "off", "null", "false"};
     for (size_t i = 0; i < COUNT_OF(special); i++)
         if (strcasecmp(text, special[i]) == 0)

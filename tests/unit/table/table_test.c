@@ -68,12 +68,12 @@ static void broker_ports_never_collide(void **state)
 static void routes_inherit_and_override(void **state)
 {
     (void)state;
-    struct table *table = table_of(
-        TABLE_HEAD "slots: 12\nhide_sources: yes\nroutes:\n"
-                   "- {topic: c, source: b, where: \"$cod = 1\", hide_sources: false}\n"
-                   "- {topic: b, source: \"x{cod}\", key: {format: JSON}, layout: hash,"
-                   " partitions: 4}\n"
-                   "- {topic: d, source: \"y{kind}\", slots: 2, origins: {kind: atm}}\n");
+    struct table *table =
+        table_of(TABLE_HEAD "slots: 12\nhide_sources: yes\nroutes:\n"
+                            "- {topic: c, source: b, where: \"$cod = 1\", hide_sources: false}\n"
+                            "- {topic: b, source: \"x{cod}\", key: {format: JSON}, layout: hash,"
+                            " partitions: 4}\n"
+                            "- {topic: d, source: \"y{kind}\", slots: 2, origins: {kind: atm}}\n");
     const struct route *routes = table->routes.items;
     assert_ptr_equal(routes[0].parent, &routes[1]);
     assert_int_equal(routes[0].slots, 12);
@@ -89,9 +89,9 @@ static void routes_inherit_and_override(void **state)
 static void labels_are_text_as_typed(void **state)
 {
     (void)state;
-    struct table *table = table_of(
-        UPSTREAM PLAIN_ROUTE "origins:\n- {name: no, a: 010, b: -7, c: \"5\", d: São Paulo}\n"
-                             "- {b: 8, D: null, c: 6, a: 11, name: 1.50}\n");
+    struct table *table = table_of(UPSTREAM PLAIN_ROUTE
+                                   "origins:\n- {name: no, a: 010, b: -7, c: \"5\", d: São Paulo}\n"
+                                   "- {b: 8, D: null, c: 6, a: 11, name: 1.50}\n");
     const struct label *first = table->origins.items[0].labels.items;
     const struct label *second = table->origins.items[1].labels.items;
     assert_string_equal(first[0].text, "no");
@@ -194,8 +194,8 @@ static void mistakes_are_named_and_placed(void **state)
         {TABLE_HEAD "routes: {topic: v, source: v}", ":4:28:", "cycle"},
         {TABLE_HEAD "routes: [{topic: a, source: b}, {topic: b, source: a}]", ":4:29:", "cycle"},
         {TABLE_HEAD ROUTE "- {topic: w, source: v, slots: 5}", ":7:32:", "reads another"},
-        {TABLE_HEAD "routes: {topic: v, source: s, origins: [{a: x}, {a: y}]}", ":4:28:",
-         "x and y would read the same topics"},
+        {TABLE_HEAD "routes: {topic: v, source: s, origins: [{a: x}, {a: y}]}",
+         ":4:28:", "x and y would read the same topics"},
         {UPSTREAM "origins: [{a: x}, {a: x}]", ":2:19:", "duplicate origin"},
         {UPSTREAM "origins: [{a: x, b: 1}, {a: y}]", ":2:25:", "lacks the label \"b\""},
         {UPSTREAM "origins: [spr]", ":2:11:", "an origin is"},
@@ -279,10 +279,10 @@ static void oversized_input_is_refused(void **state)
 static void damaged_tables_are_read_or_placed(void **state)
 {
     (void)state;
-    static const char yaml[] =
-        TABLE_HEAD "x-k: &k {select: 'KEY->A, $cod AS C'}\nlisten: {broker_ports: {1: 2}}\n" ROUTE
-                   "  where: >\n    A = 1\n  key: {<<: *k}\n- {topic: \"f.{t}\", source: \"{t}*\"}\n"
-                   "- {topic: w, source: f.x}\n";
+    static const char yaml[] = TABLE_HEAD
+        "x-k: &k {select: 'KEY->A, $cod AS C'}\nlisten: {broker_ports: {1: 2}}\n" ROUTE
+        "  where: >\n    A = 1\n  key: {<<: *k}\n- {topic: \"f.{t}\", source: \"{t}*\"}\n"
+        "- {topic: w, source: f.x}\n";
     static const char alphabet[] = "{}[]*&:,-\"'\\$\n 1av\xe9";
     struct dice dice = dice_new(1);
     size_t accepted = 0;
