@@ -5,7 +5,7 @@
 
 /* Most pieces are a column or two, and copying a constant size needs no call and no branch. */
 enum {
-    SHORT_PIECE_BYTES = 32
+    SHORT_PIECE_BYTES = 48
 };
 
 /* Bytes from `uncopied` to the cursor belong in the output, but wait until something changes. */
@@ -68,30 +68,44 @@ static void run_fields(struct runner *runner, const struct plan_node *node, size
     runner->cursor.at = local.at;
 }
 
-static void reorder(struct runner *runner, const struct plan_node *node, size_t marks_offset)
+/* Gives the record's bytes in the source's order, somewhere that can be read past their end. */
+static const uint8_t *set_aside(struct runner *runner, const uint8_t *input, size_t start,
+                                size_t size)
 {
-    copy_up_to(runner, runner->cursor.at);
-    size_t start = marks_at(runner, marks_offset)[0];
-    size_t size = runner->out->size - start;
-    uint8_t *aside = buffer_reserve(runner->out, SHORT_PIECE_BYTES) && !runner->out->failed
-                         ? buffer_reserve(runner->scratch, size + SHORT_PIECE_BYTES)
-                         : NULL;
+    bool is_untouched = runner->uncopied <= input && (size_t)(runner->cursor.at - input) == size;
+    bool in_place = is_untouched && cursor_left(&runner->cursor) >= SHORT_PIECE_BYTES;
+    copy_up_to(runner, in_place ? input : runner->cursor.at);
+    runner->uncopied = runner->cursor.at;
+    if (!buffer_reserve(runner->out, size + SHORT_PIECE_BYTES) || runner->out->failed)
+        return NULL;
+    runner->out->size = start + size;
+    if (in_place)
+        return input;
+    uint8_t *room = buffer_reserve(runner->scratch, size + SHORT_PIECE_BYTES);
+    return room ? memcpy(room, runner->out->data + start, size) : NULL;
+}
+
+static void reorder(struct runner *runner, const struct plan_node *node, const uint8_t *input,
+                    size_t marks_offset)
+{
+    const size_t *marks = marks_at(runner, marks_offset);
+    size_t start = marks[0];
+    const uint8_t *aside = set_aside(runner, input, start, marks[node->step_count] - start);
     if (!aside) {
         cursor_fail(&runner->cursor);
         return;
     }
+    marks = marks_at(runner, marks_offset);
     uint8_t *to = runner->out->data + start;
-    memcpy(aside, to, size);
-    const size_t *marks = marks_at(runner, marks_offset);
     const struct plan_piece *end = node->pieces + node->piece_count;
     for (const struct plan_piece *piece = node->pieces; piece < end; piece++) {
         const uint8_t *from = aside + (marks[piece->first] - start);
-        size_t piece_size = marks[piece->end] - marks[piece->first];
-        if (__builtin_expect(piece_size <= SHORT_PIECE_BYTES, 1))
+        size_t size = marks[piece->end] - marks[piece->first];
+        if (__builtin_expect(size <= SHORT_PIECE_BYTES, 1))
             memcpy(to, from, SHORT_PIECE_BYTES);
         else
-            memcpy(to, from, piece_size);
-        to += piece_size;
+            memcpy(to, from, size);
+        to += size;
     }
 }
 
@@ -104,9 +118,10 @@ static void run_record(struct runner *runner, const struct plan_node *node, int 
         return;
     }
     runner->scratch->size += marks_size;
+    const uint8_t *input = runner->cursor.at;
     run_fields(runner, node, marks_offset, depth);
     if (node->piece_count > 1 && !runner->cursor.failed)
-        reorder(runner, node, marks_offset);
+        reorder(runner, node, input, marks_offset);
     runner->scratch->size = marks_offset;
 }
 

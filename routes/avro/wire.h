@@ -3,6 +3,11 @@
 
 #include "routes/avro/read.h"
 
+/* A branch byte and a word. */
+enum {
+    WIRE_LOOKAHEAD_BYTES = 9
+};
+
 /* The form of a value, after the branch byte if it is optional. */
 enum wire_form {
     WIRE_NESTED, /* must be walked by its type; also a record that is still being built */
@@ -23,42 +28,44 @@ static inline bool wire_is_empty(const struct schema *type)
 /* Handles any type and any bytes. */
 void wire_skip_slowly(struct cursor *cursor, const struct schema *type, int depth);
 
-/* Handles the usual column. Otherwise gives false and leaves the cursor alone. */
+/*
+ * Handles the usual column. Otherwise gives false and leaves the cursor alone. Whether a column is
+ * null cannot be predicted, so that is decided by a mask and not by a branch.
+ */
 static inline bool wire_skip_quickly(struct cursor *cursor, struct schema_wire wire)
 {
-    uint64_t word;
-    if (cursor_left(cursor) < sizeof word)
+    if (__builtin_expect(cursor_left(cursor) < WIRE_LOOKAHEAD_BYTES, 0))
         return false;
-    memcpy(&word, cursor->at, sizeof word);
-    word = le64toh(word);
-
+    /* Each column waits for the one before, so the steps from a loaded byte to `size` are few. */
     size_t size = 0;
+    uint64_t unusual = 0;
+    uint64_t if_present = UINT64_MAX;
+    const uint8_t *value = cursor->at;
     if (wire.null_byte != wire.value_byte) {
-        if ((uint8_t)word == wire.null_byte) {
-            cursor->at++;
-            return true;
-        }
-        if ((uint8_t)word != wire.value_byte)
-            return false;
-        word = word >> 8 | 0x80ULL << 56;
-        size = 1;
+        uint64_t branch = *value++;
+        if_present = 0 - (uint64_t)(branch != wire.null_byte);
+        unusual = branch ^ wire.value_byte;
     }
+    size_t first = if_present & 1;
     if (wire.form == WIRE_SIZED) {
-        if (word & 0x81) /* longer than 63 bytes, or negative */
-            return false;
-        size += 1 + ((uint8_t)word >> 1);
+        size = (size_t)*value / 2;
+        unusual |= *value & 0x81; /* longer than 63 bytes, or negative */
     } else if (wire.form == WIRE_VARINT) {
-        uint64_t last_bytes = ~word & 0x8080808080808080U;
-        if (!last_bytes)
+        uint64_t word;
+        memcpy(&word, value, sizeof word);
+        uint64_t last_bytes = ~le64toh(word) & 0x8080808080808080U;
+        if (__builtin_expect(!last_bytes, 0))
             return false;
-        size += 1 + (size_t)__builtin_ctzll(last_bytes) / 8;
-    } else if (wire.form == WIRE_FIXED) {
-        size += wire.size;
+        size = (unsigned)__builtin_ctzll(last_bytes) / 8;
     } else {
-        return false;
+        first = 0;
+        size = wire.size;
+        unusual |= wire.form != WIRE_FIXED;
     }
-    if (size > cursor_left(cursor))
+    value += first;
+    size &= if_present;
+    if (__builtin_expect((unusual & if_present) || size > (size_t)(cursor->end - value), 0))
         return false;
-    cursor->at += size;
+    cursor->at = value + size;
     return true;
 }

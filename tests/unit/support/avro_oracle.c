@@ -38,7 +38,7 @@ void avro_oracle_free(struct avro_oracle *oracle)
 static json_t *binary_to_json(avro_value_t *value)
 {
     const void *bytes;
-    size_t size;
+    size_t size = 0;
     check(avro_value_get_type(value) == AVRO_FIXED ? avro_value_get_fixed(value, &bytes, &size)
                                                    : avro_value_get_bytes(value, &bytes, &size));
     unsigned char *text = malloc(size * 2 + 4);
@@ -95,9 +95,9 @@ static json_t *branch_to_json(avro_value_t *value, bool tagged)
 
 static json_t *to_json(avro_value_t *value, bool tagged)
 {
-    int number;
-    const char *text;
-    size_t size;
+    int number = 0;
+    const char *text = NULL;
+    size_t size = 0;
     switch (avro_value_get_type(value)) {
     case AVRO_NULL:
         return json_null();
