@@ -1,0 +1,213 @@
+#include "proxy/records/activity.h"
+
+#include "protocol/base/map.h"
+#include "proxy/runtime/task.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    TOPIC_NAME_BYTES = 250
+};
+
+struct hold {
+    struct hold *next;
+    char source_topic[TOPIC_NAME_BYTES];
+    int32_t partition;
+    int64_t offset;
+    int64_t since_wall_ms;
+    int64_t met_at_ms;
+    struct error cause;
+};
+
+struct lane {
+    struct activity *activity;
+    struct buffer name; /* the topic and the origin, each followed by a NUL */
+    atomic_uint_least64_t records, bytes, filtered, skipped, passed;
+    atomic_int_least64_t newest_timestamp_ms;
+    struct hold *holds; /* under the activity's mutex */
+    atomic_bool has_holds;
+};
+
+struct activity {
+    pthread_mutex_t mutex;
+    struct map lanes;
+};
+
+struct activity *activity_new(void)
+{
+    struct activity *activity = calloc(1, sizeof *activity);
+    if (activity)
+        pthread_mutex_init(&activity->mutex, NULL);
+    return activity;
+}
+
+static void lane_free(struct lane *lane)
+{
+    for (struct hold *hold = lane->holds, *next; hold; hold = next) {
+        next = hold->next;
+        free(hold);
+    }
+    buffer_deinit(&lane->name);
+    free(lane);
+}
+
+void activity_free(struct activity *activity)
+{
+    size_t position = 0;
+    for (struct lane *lane; (lane = map_next(&activity->lanes, &position));)
+        lane_free(lane);
+    map_deinit(&activity->lanes);
+    pthread_mutex_destroy(&activity->mutex);
+    free(activity);
+}
+
+void lane_name_write(const struct source *source, struct buffer *out)
+{
+    const char *origin = origin_name(source->origin);
+    buffer_append(out, source->topic->name.data, source->topic->name.size + 1);
+    buffer_append(out, origin, strlen(origin) + 1);
+}
+
+struct lane *activity_lane(struct activity *activity, const struct source *source)
+{
+    struct lane *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return NULL;
+    fresh->activity = activity;
+    lane_name_write(source, &fresh->name);
+    struct slice name = buffer_slice(&fresh->name);
+
+    pthread_mutex_lock(&activity->mutex);
+    struct lane *lane = map_get(&activity->lanes, name);
+    if (!lane && !fresh->name.failed && map_put(&activity->lanes, name, fresh))
+        lane = fresh;
+    pthread_mutex_unlock(&activity->mutex);
+    if (lane != fresh)
+        lane_free(fresh);
+    return lane;
+}
+
+/* Drops the holds that nobody meets any more, and the partition's own if it is in [from, to). */
+static void drop_holds(struct lane *lane, int32_t partition, int64_t from, int64_t to)
+{
+    int64_t now_ms = clock_ms();
+    for (struct hold **link = &lane->holds; *link;) {
+        struct hold *hold = *link;
+        if ((hold->partition == partition && hold->offset >= from && hold->offset < to) ||
+            now_ms - hold->met_at_ms > HOLD_FORGET_MS) {
+            *link = hold->next;
+            free(hold);
+        } else {
+            link = &hold->next;
+        }
+    }
+    lane->has_holds = lane->holds != NULL;
+}
+
+static void add(atomic_uint_least64_t *counter, int64_t amount)
+{
+    if (amount > 0)
+        atomic_fetch_add_explicit(counter, (uint64_t)amount, memory_order_relaxed);
+}
+
+void lane_note_run(struct lane *lane, const struct transform_job *job,
+                   const struct transform_result *result, size_t bytes)
+{
+    add(&lane->records, result->records_sent);
+    add(&lane->bytes, (int64_t)bytes);
+    add(&lane->filtered, result->records_filtered);
+    add(&lane->skipped, result->records_skipped);
+    add(&lane->passed, result->records_passed);
+    int64_t known_ms = lane->newest_timestamp_ms;
+    while (known_ms < result->newest_timestamp_ms &&
+           !atomic_compare_exchange_weak(&lane->newest_timestamp_ms, &known_ms,
+                                         result->newest_timestamp_ms)) {
+    }
+    if (!lane->has_holds)
+        return;
+    pthread_mutex_lock(&lane->activity->mutex);
+    drop_holds(lane, job->from.partition, job->start_offset, result->next_offset);
+    pthread_mutex_unlock(&lane->activity->mutex);
+}
+
+static struct hold *find_or_add_hold(struct lane *lane, int32_t partition)
+{
+    struct hold **link = &lane->holds;
+    while (*link && (*link)->partition != partition)
+        link = &(*link)->next;
+    if (!*link) {
+        *link = malloc(sizeof **link);
+        if (*link)
+            **link = (struct hold){.partition = partition, .since_wall_ms = clock_wall_ms()};
+    }
+    lane->has_holds = lane->holds != NULL;
+    return *link;
+}
+
+void lane_note_hold(struct lane *lane, struct source_partition at, int64_t offset,
+                    const char *cause)
+{
+    pthread_mutex_lock(&lane->activity->mutex);
+    struct hold *hold = find_or_add_hold(lane, at.partition);
+    if (hold) {
+        snprintf(hold->source_topic, sizeof hold->source_topic, "%.*s",
+                 SLICE_ARGS(at.source->real ? at.source->real->name : SLICE_NULL));
+        hold->offset = offset;
+        hold->met_at_ms = clock_ms();
+        error_set(&hold->cause, "%s", cause);
+    }
+    pthread_mutex_unlock(&lane->activity->mutex);
+}
+
+static void report_lane(struct lane *lane, struct arena *arena, struct lane_report *report)
+{
+    const char *topic = (const char *)lane->name.data;
+    *report = (struct lane_report){
+        .topic = arena_text(arena, slice_of(topic)),
+        .origin = arena_text(arena, slice_of(topic + strlen(topic) + 1)),
+        .records = lane->records,
+        .bytes = lane->bytes,
+        .filtered = lane->filtered,
+        .skipped = lane->skipped,
+        .passed = lane->passed,
+        .newest_timestamp_ms = lane->newest_timestamp_ms,
+    };
+    drop_holds(lane, 0, 0, 0);
+    for (const struct hold *hold = lane->holds; hold; hold = hold->next) {
+        struct hold_report *copy = ARENA_PUSH(arena, report->holds);
+        if (copy)
+            *copy = (struct hold_report){
+                .source_topic = arena_text(arena, slice_of(hold->source_topic)),
+                .source_partition = hold->partition,
+                .source_offset = hold->offset,
+                .since_ms = hold->since_wall_ms,
+                .cause = arena_text(arena, slice_of(hold->cause.text)),
+            };
+    }
+}
+
+static int by_name(const void *left, const void *right)
+{
+    const struct lane_report *a = left;
+    const struct lane_report *b = right;
+    int order = strcmp(a->topic, b->topic);
+    return order ? order : strcmp(a->origin, b->origin);
+}
+
+bool activity_report(struct activity *activity, struct arena *arena, struct activity_report *report)
+{
+    *report = (struct activity_report){0};
+    pthread_mutex_lock(&activity->mutex);
+    size_t position = 0;
+    for (struct lane *lane; (lane = map_next(&activity->lanes, &position));) {
+        struct lane_report *copy = ARENA_PUSH(arena, *report);
+        if (copy)
+            report_lane(lane, arena, copy);
+    }
+    pthread_mutex_unlock(&activity->mutex);
+    if (!arena->failed && report->count > 1)
+        qsort(report->items, report->count, sizeof *report->items, by_name);
+    return !arena->failed;
+}

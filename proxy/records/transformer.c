@@ -1,0 +1,172 @@
+#include "proxy/records/transformer.h"
+
+#include "protocol/base/map.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* All that this thread needs for one source, looked up once per catalog. */
+struct binding {
+    uintptr_t key; /* the source's address */
+    struct lane *lane;
+    const struct source *sources[ROUTE_CHAIN_MAX]; /* by stage */
+    struct plan_set *plans[ROUTE_CHAIN_MAX];
+};
+
+struct transformer {
+    struct plan_store *store;
+    struct rewriter *rewriter;
+    struct catalog *catalog; /* retained, so that no other source can get a bound one's address */
+    struct map bindings;
+};
+
+struct run {
+    struct plan_store *store;
+    const struct transform_job *job;
+    const struct binding *binding;
+    bool hold_is_routine;
+};
+
+struct transformer *transformer_new(struct plan_store *store)
+{
+    struct transformer *transformer = calloc(1, sizeof *transformer);
+    struct rewriter *rewriter = transformer ? rewriter_new() : NULL;
+    if (!rewriter) {
+        free(transformer);
+        return NULL;
+    }
+    transformer->store = store;
+    transformer->rewriter = rewriter;
+    return transformer;
+}
+
+static void binding_free(struct binding *binding)
+{
+    for (size_t stage = 0; stage < COUNT_OF(binding->plans); stage++)
+        plan_set_release(binding->plans[stage]);
+    free(binding);
+}
+
+static void unbind_all(struct transformer *transformer)
+{
+    size_t position = 0;
+    for (struct binding *binding; (binding = map_next(&transformer->bindings, &position));)
+        binding_free(binding);
+    map_deinit(&transformer->bindings);
+    if (transformer->catalog)
+        catalog_release(transformer->catalog);
+}
+
+void transformer_free(struct transformer *transformer)
+{
+    if (!transformer)
+        return;
+    unbind_all(transformer);
+    rewriter_free(transformer->rewriter);
+    free(transformer);
+}
+
+struct codecs *transformer_codecs(struct transformer *transformer)
+{
+    return rewriter_codecs(transformer->rewriter);
+}
+
+static struct slice key_at(const uintptr_t *key)
+{
+    return (struct slice){(const uint8_t *)key, sizeof *key};
+}
+
+static bool binding_fill(struct binding *binding, struct plan_store *store,
+                         const struct transform_job *job)
+{
+    const struct source *source = job->from.source;
+    const struct virtual_topic *topics[ROUTE_CHAIN_MAX];
+    size_t count = chain_topics(source->topic, topics);
+    for (size_t stage = 0; stage < count; stage++) {
+        binding->sources[stage] = &topics[stage]->sources[source->slot];
+        binding->plans[stage] =
+            plan_store_open(store, job->catalog->table, binding->sources[stage]);
+        if (!binding->plans[stage])
+            return false;
+    }
+    binding->lane = activity_lane(plan_store_activity(store), source);
+    return binding->lane != NULL;
+}
+
+static const struct binding *bind_source(struct transformer *transformer,
+                                         const struct transform_job *job)
+{
+    if (transformer->catalog != job->catalog) {
+        unbind_all(transformer);
+        transformer->catalog = catalog_retain(job->catalog);
+    }
+    uintptr_t key = (uintptr_t)job->from.source;
+    struct binding *binding = map_get(&transformer->bindings, key_at(&key));
+    if (binding)
+        return binding;
+    binding = calloc(1, sizeof *binding);
+    if (!binding)
+        return NULL;
+    binding->key = key;
+    if (binding_fill(binding, transformer->store, job) &&
+        map_put(&transformer->bindings, key_at(&binding->key), binding))
+        return binding;
+    binding_free(binding);
+    return NULL;
+}
+
+static enum verdict find_plan(void *context, size_t stage, struct schema_refs refs,
+                              const struct record_plan **plan, struct error *error)
+{
+    struct run *run = context;
+    struct plan_set *plans = run->binding->plans[stage];
+    *plan = plan_set_find(plans, refs);
+    if (*plan)
+        return VERDICT_KEEP;
+    struct plan_request request = {run->job->catalog, run->binding->sources[stage], refs};
+    enum verdict verdict =
+        plan_store_ask(run->store, plans, &request, &run->hold_is_routine, error);
+    *plan = plan_set_find(plans, refs);
+    return verdict;
+}
+
+#define PLACE_FORMAT "topic %s, origin '%s', source %.*s partition %d offset %" PRId64
+#define PLACE_ARGS(from, offset)                                                       \
+    (const char *)(from).source->topic->name.data, origin_name((from).source->origin), \
+        SLICE_ARGS((from).source->real ? (from).source->real->name : SLICE_NULL),      \
+        (from).partition, (offset)
+
+static void note_bad(void *context, int64_t offset, enum on_error action, const char *cause)
+{
+    const struct run *run = context;
+    log_warning(plan_store_log(run->store), PLACE_FORMAT ": record %s: %s",
+                PLACE_ARGS(run->job->from, offset),
+                action == ON_ERROR_SKIP ? "skipped" : "passed unchanged", cause);
+}
+
+static void note_hold(const struct run *run, int64_t offset, const char *cause)
+{
+    struct source_partition from = run->job->from;
+    log_write(plan_store_log(run->store), run->hold_is_routine ? LOG_LEVEL_DEBUG : LOG_LEVEL_ERROR,
+              PLACE_FORMAT ": partition held: %s", PLACE_ARGS(from, offset), cause);
+    if (run->binding && !run->hold_is_routine)
+        lane_note_hold(run->binding->lane, from, offset, cause);
+}
+
+struct transform_result transformer_run(struct transformer *transformer,
+                                        const struct transform_job *job, struct buffer *out)
+{
+    struct run run = {transformer->store, job, bind_source(transformer, job), false};
+    if (!run.binding) {
+        note_hold(&run, job->start_offset, "out of memory");
+        return (struct transform_result){.end = TRANSFORM_HELD, .next_offset = job->start_offset};
+    }
+    const struct rewrite_hooks hooks = {&run, find_plan, note_bad};
+    size_t start = out->size;
+    struct error cause;
+    struct transform_result result = rewriter_run(transformer->rewriter, job, &hooks, out, &cause);
+    lane_note_run(run.binding->lane, job, &result, out->size - start);
+    if (result.end == TRANSFORM_HELD)
+        note_hold(&run, result.next_offset, cause.text);
+    return result;
+}

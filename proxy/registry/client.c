@@ -1,0 +1,133 @@
+#include "proxy/registry/client.h"
+
+#include <event2/http.h>
+#include <openssl/evp.h>
+#include <stdlib.h>
+
+enum {
+    HTTP_CONFLICT = 409,
+    HTTP_TOO_MANY_REQUESTS = 429,
+    /* The registry repeats whole schemas in its messages. */
+    QUOTED_MESSAGE_BYTES = 160,
+};
+
+void registry_client_use(struct registry_client *client, struct table *table)
+{
+    if (client->table == table)
+        return;
+    registry_client_disconnect(client);
+    table_release(client->table);
+    client->table = table_retain(table);
+    client->url_index = 0;
+}
+
+void registry_client_disconnect(struct registry_client *client)
+{
+    http_link_close(&client->link);
+}
+
+void registry_client_deinit(struct registry_client *client)
+{
+    registry_client_disconnect(client);
+    table_release(client->table);
+    client->table = NULL;
+}
+
+/* Leaves `out` empty when the table has no credentials. */
+static void write_authorization(const struct registry *settings, struct buffer *out)
+{
+    if (settings->token)
+        buffer_printf(out, "Bearer %s", settings->token);
+    if (!settings->username)
+        return;
+    struct buffer pair = {0};
+    buffer_printf(&pair, "%s:%s", settings->username, settings->password);
+    buffer_printf(out, "Basic ");
+    uint8_t *room = buffer_reserve(out, (pair.size + 2) / 3 * 4 + 1);
+    if (room && !pair.failed)
+        out->size += (size_t)EVP_EncodeBlock(room, pair.data, (int)pair.size);
+    out->failed |= pair.failed;
+    buffer_deinit(&pair);
+}
+
+static bool is_outage(int status)
+{
+    return status == 0 || status == HTTP_TOO_MANY_REQUESTS || status >= HTTP_INTERNAL;
+}
+
+static int ask_servers(struct registry_client *client, struct task *task,
+                       struct http_request *request, struct buffer *reply, struct error *error)
+{
+    const struct registry *settings = &client->table->registry;
+    int status = 0;
+    for (size_t tried = 0; tried < settings->urls.count && is_outage(status); tried++) {
+        request->url = &settings->urls.items[client->url_index];
+        buffer_clear(reply);
+        status = http_exchange(&client->link, task, request, reply, error);
+        client->calls++;
+        if (is_outage(status)) {
+            client->failures++;
+            client->url_index = (client->url_index + 1) % settings->urls.count;
+        }
+    }
+    client->is_down = status == 0;
+    return status;
+}
+
+static enum registry_answer judge(int status, const json_t *reply, struct error *error)
+{
+    if (status == 0)
+        return REGISTRY_TROUBLE;
+    if (status == HTTP_OK && reply)
+        return REGISTRY_OK;
+    if (status == HTTP_OK) {
+        error_set(error, "the answer is not JSON");
+        return REGISTRY_TROUBLE;
+    }
+    const char *message = json_string_value(json_object_get(reply, "message"));
+    error_set(error, "HTTP %d%s%.*s", status, message ? ", " : "", QUOTED_MESSAGE_BYTES,
+              message ? message : "");
+    /* A bare 404 comes from a wrong URL or a gateway, and proves nothing about a schema. */
+    json_int_t code = json_integer_value(json_object_get(reply, "error_code"));
+    if (status == HTTP_NOTFOUND && code / 100 == HTTP_NOTFOUND)
+        return REGISTRY_ABSENT;
+    return status == HTTP_CONFLICT ? REGISTRY_INCOMPATIBLE : REGISTRY_TROUBLE;
+}
+
+enum registry_answer registry_call(struct registry_client *client, struct task *task,
+                                   const char *path, const json_t *body, json_t **reply,
+                                   struct error *error)
+{
+    const struct registry *settings = &client->table->registry;
+    struct buffer authorization = {0};
+    write_authorization(settings, &authorization);
+    char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
+    struct http_request request = {
+        .path = path,
+        .body = text,
+        .authorization = (const char *)authorization.data,
+        .timeout_ms = settings->timeout_ms,
+    };
+    struct buffer bytes = {0};
+    int status = 0;
+    if (settings->urls.count == 0)
+        error_set(error, "the route table has no schema_registry");
+    else if (authorization.failed || (body && !text))
+        error_set(error, "out of memory");
+    else
+        status = ask_servers(client, task, &request, &bytes, error);
+
+    *reply = json_loadb((const char *)buffer_slice(&bytes).data, bytes.size, 0, NULL);
+    enum registry_answer answer = judge(status, *reply, error);
+    if (answer != REGISTRY_OK) {
+        json_decref(*reply);
+        *reply = NULL;
+    }
+    if (answer != REGISTRY_OK && request.url)
+        error_wrap(error, "schema registry %s: %s %s", request.url->text, body ? "POST" : "GET",
+                   path);
+    buffer_deinit(&bytes);
+    buffer_deinit(&authorization);
+    free(text);
+    return answer;
+}

@@ -1,0 +1,38 @@
+/* Calls to a Confluent Schema Registry. A client serves one task at a time. */
+#pragma once
+
+#include "proxy/registry/http.h"
+
+#include <jansson.h>
+#include <stdatomic.h>
+
+/* Zeroed, it is ready for registry_client_use. */
+struct registry_client {
+    struct table *table;
+    struct http_link link;
+    size_t url_index; /* of the server that answered last */
+    bool is_down;     /* no server answered the last call */
+    /* Any thread may read these. A failure is a request with no answer, or one of 5xx. */
+    atomic_uint_least64_t calls, failures;
+};
+
+/* Takes the settings for the calls that follow, and keeps a count on the table. */
+void registry_client_use(struct registry_client *client, struct table *table);
+/* Must be called from the loop that made the last call, before that loop ends. */
+void registry_client_disconnect(struct registry_client *client);
+void registry_client_deinit(struct registry_client *client);
+
+enum registry_answer {
+    REGISTRY_OK,
+    REGISTRY_ABSENT,       /* the registry itself says that it has no such subject or schema */
+    REGISTRY_INCOMPATIBLE, /* with the subject's earlier versions */
+    REGISTRY_TROUBLE,      /* an outage, any other refusal, or an answer that makes no sense */
+};
+
+/*
+ * GETs `path`, or POSTs `body` to it, trying each server once. The caller owns `*reply`, which is
+ * NULL unless the answer is REGISTRY_OK.
+ */
+MUST_USE enum registry_answer registry_call(struct registry_client *client, struct task *task,
+                                            const char *path, const json_t *body, json_t **reply,
+                                            struct error *error);

@@ -1,0 +1,56 @@
+/*
+ * The registry's schemas and subjects, remembered so that each is fetched once. Subjects are named
+ * without the table's context, which is added here. For one task at a time.
+ */
+#pragma once
+
+#include "proxy/registry/client.h"
+#include "routes/rewrite/framing.h"
+
+enum {
+    SUBJECT_MAX_VERSIONS = 1000
+};
+
+/* Zeroed, it is ready for schemas_use. */
+struct schemas {
+    struct registry_client client;
+    /* Nothing is sent to be registered. It is only remembered, under a negative id. */
+    bool dry_run;
+
+    int32_t last_made_up_id;
+    json_t *by_path;    /* answers that never change */
+    json_t *by_subject; /* arrays of versions, oldest first */
+};
+
+/* Forgets everything if the table names another registry or context than the last one did. */
+MUST_USE bool schemas_use(struct schemas *schemas, struct table *table, struct error *error);
+void schemas_deinit(struct schemas *schemas);
+
+/* Borrowed from `struct schemas`. A subject's versions last until it is next reloaded. */
+struct registered {
+    const char *type; /* "AVRO", "JSON" or "PROTOBUF" */
+    struct slice text;
+    json_t *references; /* an array of {name, subject, version}, or NULL */
+    int32_t id;         /* these two are set only for a version of a subject */
+    int32_t version;
+};
+
+MUST_USE enum registry_answer schemas_by_ref(struct schemas *schemas, struct task *task,
+                                             struct schema_ref ref, struct registered *found,
+                                             struct error *error);
+/* `reference` is an element of a schema's `references`. */
+MUST_USE enum registry_answer schemas_by_reference(struct schemas *schemas, struct task *task,
+                                                   const json_t *reference,
+                                                   struct registered *found, struct error *error);
+
+/* Asks for the subject's versions. A subject that doesn't exist has none. */
+MUST_USE bool schemas_reload(struct schemas *schemas, struct task *task, const char *subject,
+                             struct error *error);
+/* The versions as last loaded, oldest first. False past the last. */
+bool schemas_version_at(const struct schemas *schemas, const char *subject, size_t index,
+                        struct registered *found);
+
+/* Registers `schema`, sets its id, and reloads the subject. */
+MUST_USE enum registry_answer schemas_register(struct schemas *schemas, struct task *task,
+                                               const char *subject, struct registered *schema,
+                                               struct error *error);

@@ -1,0 +1,173 @@
+#include "routes/rewrite/plan.h"
+
+#include "protocol/records/builder.h"
+
+const struct label *route_key_label(const struct route *route, const struct origin *origin)
+{
+    return origin && !route->parent ? &origin->labels.items[0] : NULL;
+}
+
+static enum framing framing_of(const struct table *table, enum format format)
+{
+    if (format == FORMAT_AVRO)
+        return FRAMING_REQUIRED;
+    return format == FORMAT_JSON && table->registry.urls.count > 0 ? FRAMING_OPTIONAL
+                                                                   : FRAMING_NONE;
+}
+
+struct record_framing route_framing(const struct table *table, const struct route *route)
+{
+    return (struct record_framing){framing_of(table, route->key.format),
+                                   framing_of(table, route->value.format)};
+}
+
+static bool plan_label(struct record_plan *plan, enum format format, const struct label *label)
+{
+    struct buffer header = {0};
+    header_write(&header, (struct header){slice_of(label->name), slice_of(label->text)});
+    plan->label_header = arena_adopt(&plan->arena, &header);
+    plan->key_is_opaque = format == FORMAT_BYTES || format == FORMAT_PROTOBUF;
+    if (format == FORMAT_STRING)
+        plan->key.prefix = slice_of(arena_printf(&plan->arena, "%s:", label->text));
+    if (format == FORMAT_JSON) {
+        struct json_key_plan *json = ARENA_NEW(&plan->arena, struct json_key_plan, 1);
+        if (!json ||
+            !json_key_plan_init(json, &plan->arena, JSON_KEY_PLAIN, label->name, label->text))
+            return false;
+        plan->key.json = json;
+    }
+    return plan->label_header.data && !plan->arena.failed;
+}
+
+struct record_plan *record_plan_new(const struct route *route, const struct origin *origin,
+                                    struct schema_refs refs)
+{
+    struct arena arena = {0};
+    struct record_plan *plan = ARENA_NEW(&arena, struct record_plan, 1);
+    if (!plan)
+        return NULL;
+    plan->arena = arena;
+    plan->refs = refs;
+    const struct label *label = route_key_label(route, origin);
+    if (label && !plan_label(plan, route->key.format, label)) {
+        record_plan_free(plan);
+        return NULL;
+    }
+    return plan;
+}
+
+void record_plan_free(struct record_plan *plan)
+{
+    if (!plan)
+        return;
+    arena_deinit(&plan->value_arena);
+    struct arena arena = plan->arena;
+    arena_deinit(&arena);
+}
+
+static void describe_text(struct buffer *out, const char *text)
+{
+    buffer_put(out, slice_of(text));
+    buffer_int8(out, 0);
+}
+
+void record_plan_describe_settings(const struct table *table, const struct route *route,
+                                   const struct origin *origin, struct buffer *out)
+{
+    buffer_printf(out, "%d %d %d %d %d ", route->key.format, route->value.format, route->tombstones,
+                  route->shape, route->parent != NULL);
+    describe_text(out, route->where_text);
+    describe_text(out, route->key.select_text);
+    describe_text(out, route->value.select_text);
+    describe_text(out, table->registry.context);
+    FOR_EACH(url, table->registry.urls)
+        describe_text(out, url->text);
+    for (size_t i = 0; origin && i < origin->labels.count; i++) {
+        describe_text(out, origin->labels.items[i].name);
+        describe_text(out, origin->labels.items[i].text);
+        buffer_int8(out, (int8_t)origin->labels.items[i].is_integer);
+    }
+}
+
+void record_scratch_deinit(struct record_scratch *scratch)
+{
+    buffer_deinit(&scratch->key);
+    buffer_deinit(&scratch->value);
+    buffer_deinit(&scratch->headers);
+    buffer_deinit(&scratch->avro);
+}
+
+static bool write_body(const struct side_plan *side, struct slice body,
+                       struct record_scratch *scratch, struct buffer *out, struct error *error)
+{
+    if (side->avro)
+        return avro_plan_run(side->avro, body, &scratch->avro, out, error);
+    if (side->json)
+        return json_key_write(side->json, body, out, error);
+    buffer_put(out, body);
+    return true;
+}
+
+static bool rewrite_key(const struct side_plan *side, struct record_scratch *scratch,
+                        struct slice *key, struct error *error)
+{
+    if (!key->data || (!side->prefix.data && !side->json))
+        return true;
+    scratch->key.size = 0;
+    buffer_put(&scratch->key, side->prefix);
+    if (!write_body(side, *key, scratch, &scratch->key, error))
+        return error_wrap(error, "the key");
+    *key = buffer_slice(&scratch->key);
+    return true;
+}
+
+/* A value that only changes its id is neither read nor copied here. */
+static bool rewrite_value(const struct side_plan *side, struct record_scratch *scratch,
+                          struct slice *value, struct error *error)
+{
+    if (!value->data || !side->avro)
+        return true;
+    scratch->value.size = 0;
+    if (!write_body(side, *value, scratch, &scratch->value, error))
+        return error_wrap(error, "the value");
+    *value = buffer_slice(&scratch->value);
+    return true;
+}
+
+static struct headers rewrite_headers(const struct unframed *unframed, struct headers headers,
+                                      struct slice label_header, struct buffer *out)
+{
+    if (!label_header.data && !unframed->key_header && !unframed->value_header)
+        return headers;
+    out->size = 0;
+    int32_t count = unframed_headers(unframed, headers, out);
+    buffer_put(out, label_header);
+    return (struct headers){count + (label_header.data != NULL), buffer_slice(out)};
+}
+
+enum verdict record_plan_run(const struct record_plan *plan, struct record_scratch *scratch,
+                             const struct unframed *unframed, struct record *record,
+                             struct error *error)
+{
+    struct slice key = unframed->key;
+    struct slice value = unframed->value;
+    bool readable = rewrite_key(&plan->key, scratch, &key, error) &&
+                    rewrite_value(&plan->value, scratch, &value, error);
+    struct slice label_header = !key.data || plan->key_is_opaque ? plan->label_header : SLICE_NULL;
+    struct headers headers =
+        rewrite_headers(unframed, record->headers, label_header, &scratch->headers);
+
+    if (scratch->key.failed || scratch->value.failed || scratch->headers.failed ||
+        scratch->avro.failed) {
+        record_scratch_deinit(scratch);
+        error_set(error, "out of memory");
+        return VERDICT_HOLD;
+    }
+    if (!readable)
+        return VERDICT_BAD;
+    record->key = key;
+    record->value_prefix = value.data ? plan->value.prefix : SLICE_NULL;
+    record->value = value;
+    record->headers = headers;
+    return VERDICT_KEEP;
+}

@@ -1,0 +1,68 @@
+/*
+ * What one route does to the records of one origin that have one pair of schemas. A plan never
+ * changes once made, so threads share it.
+ *
+ *     record -> unframe -> where and select -> each side's plan -> headers -> record
+ */
+#pragma once
+
+#include "routes/avro/plan.h"
+#include "routes/rewrite/framing.h"
+#include "routes/rewrite/json_key.h"
+#include "routes/table/table.h"
+
+/* With nothing set, the side is unchanged. */
+struct side_plan {
+    struct slice prefix; /* the new frame, or the label in front of a string key */
+    /* At most one of these rewrites the body. */
+    const struct avro_plan *avro;
+    struct json_key_plan *json;
+};
+
+struct record_plan {
+    struct arena arena;       /* holds the plan itself */
+    struct arena value_arena; /* the value's schemas, which are large and seldom needed for long */
+    struct schema_refs refs;
+    struct side_plan key;
+    struct side_plan value;
+    struct slice label_header; /* encoded; null where the route adds no label */
+    bool key_is_opaque;        /* it can't take the label, so the header is always added */
+};
+
+/*
+ * A plan that does all that needs no schema. The caller fills in the sides that have one. NULL when
+ * out of memory.
+ */
+MUST_USE struct record_plan *record_plan_new(const struct route *route, const struct origin *origin,
+                                             struct schema_refs refs);
+void record_plan_free(struct record_plan *plan);
+
+/* Appends every setting that a plan depends on. Where two tables agree on it, plans carry over. */
+void record_plan_describe_settings(const struct table *table, const struct route *route,
+                                   const struct origin *origin, struct buffer *out);
+
+/* The label that a route adds to the default key, or NULL. */
+const struct label *route_key_label(const struct route *route, const struct origin *origin);
+struct record_framing route_framing(const struct table *table, const struct route *route);
+
+/* One thread's memory for rewritten records. Zeroed, it is ready. */
+struct record_scratch {
+    struct buffer key, value, headers, avro;
+};
+
+void record_scratch_deinit(struct record_scratch *scratch);
+
+enum verdict {
+    VERDICT_KEEP,
+    VERDICT_FILTERED,
+    VERDICT_BAD,  /* the route's `on_error` decides */
+    VERDICT_HOLD, /* no fault of the record's, so it must wait */
+};
+
+/*
+ * Changes `record` only on VERDICT_KEEP. It then points into the old record, the plan and
+ * `scratch`.
+ */
+enum verdict record_plan_run(const struct record_plan *plan, struct record_scratch *scratch,
+                             const struct unframed *unframed, struct record *record,
+                             struct error *error);

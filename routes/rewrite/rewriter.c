@@ -1,0 +1,247 @@
+#include "routes/rewrite/rewriter.h"
+
+#include "protocol/records/builder.h"
+
+#include <stdlib.h>
+
+/* A source batch whose codec saved less than this share is not worth compressing again. */
+static const double worthwhile_ratio = 1.1;
+
+struct rewriter {
+    struct codecs *codecs;
+    struct aborted_filter aborted;
+    struct chain chain;
+};
+
+/* All that is undone when a compressed batch turns out too large. */
+struct progress {
+    struct transform_result result;
+    int64_t told_offset; /* where the bytes written so far leave a client, as a source offset */
+};
+
+struct run {
+    struct rewriter *rewriter;
+    const struct transform_job *job;
+    struct buffer *out;
+    size_t out_start;
+    struct error *cause;
+    struct progress progress;
+    int64_t last_timestamp_ms; /* of the last batch seen, for the marker */
+};
+
+struct rewriter *rewriter_new(void)
+{
+    struct rewriter *rewriter = calloc(1, sizeof *rewriter);
+    if (!rewriter)
+        return NULL;
+    rewriter->codecs = codecs_new();
+    if (!rewriter->codecs) {
+        free(rewriter);
+        return NULL;
+    }
+    return rewriter;
+}
+
+void rewriter_free(struct rewriter *rewriter)
+{
+    if (!rewriter)
+        return;
+    codecs_free(rewriter->codecs);
+    aborted_deinit(&rewriter->aborted);
+    chain_deinit(&rewriter->chain);
+    free(rewriter);
+}
+
+struct codecs *rewriter_codecs(struct rewriter *rewriter)
+{
+    return rewriter->codecs;
+}
+
+static size_t room_left(const struct run *run)
+{
+    size_t used = run->out->size - run->out_start;
+    return run->job->byte_limit > used ? run->job->byte_limit - used : 0;
+}
+
+/* Whether the next thing written may be over the limit. */
+static bool must_send(const struct run *run)
+{
+    return run->job->at_least_one && run->progress.result.records_sent == 0;
+}
+
+static void advance(struct run *run, int64_t offset)
+{
+    struct transform_result *result = &run->progress.result;
+    result->next_offset = MAX(result->next_offset, MIN(offset, run->job->end_offset));
+}
+
+static enum transform_end hold(struct run *run, const char *cause)
+{
+    error_set(run->cause, "%s", cause);
+    return TRANSFORM_HELD;
+}
+
+static inline enum transform_end rewrite_record(struct run *run, struct record *record,
+                                                struct batch_builder *builder, size_t plain_limit)
+{
+    struct transform_result *result = &run->progress.result;
+    int64_t offset = record->offset;
+    result->next_offset = offset;
+    enum fate fate = chain_run(&run->rewriter->chain, record, run->cause);
+    if (fate == FATE_HELD)
+        return TRANSFORM_HELD;
+    if (fate == FATE_SENT || fate == FATE_PASSED) {
+        record->offset += run->job->offset_shift;
+        if (!batch_builder_add(builder, record, must_send(run) ? SIZE_MAX : plain_limit))
+            return TRANSFORM_FULL;
+        run->progress.told_offset = offset + 1;
+        result->records_sent++;
+        result->records_passed += fate == FATE_PASSED;
+    } else {
+        result->records_filtered += fate == FATE_FILTERED;
+        result->records_skipped += fate == FATE_SKIPPED;
+    }
+    result->next_offset = offset + 1;
+    return TRANSFORM_DONE;
+}
+
+static enum transform_end rewrite_records(struct run *run, struct record_reader reader,
+                                          struct batch_builder *builder, size_t plain_limit)
+{
+    struct record record;
+    while (record_read(&reader, &record) && record.offset < run->job->end_offset) {
+        if (record.offset < run->progress.result.next_offset)
+            continue;
+        enum transform_end end = rewrite_record(run, &record, builder, plain_limit);
+        if (end != TRANSFORM_DONE)
+            return end;
+    }
+    return reader.bytes.failed ? hold(run, "a record batch holds a malformed record")
+                               : TRANSFORM_DONE;
+}
+
+static enum codec choose_codec(const struct transform_job *job, enum codec source, double ratio)
+{
+    if (job->uncompressed ||
+        job->from.source->topic->route->compression == ROUTE_COMPRESSION_NONE ||
+        (source == CODEC_ZSTD && !job->zstd_allowed) || ratio < worthwhile_ratio)
+        return CODEC_NONE;
+    return source;
+}
+
+static size_t scaled(size_t size, double factor)
+{
+    return (size_t)MIN((double)size * factor, 2.0 * CODEC_MAX_PLAIN_BYTES);
+}
+
+/*
+ * An uncompressed batch stops exactly at the byte limit. How many records fit in a compressed one
+ * is guessed from the source's ratio; if they don't, it is built again with fewer.
+ */
+static enum transform_end rewrite_to_fit(struct run *run, const struct record_reader *reader)
+{
+    const struct batch *batch = reader->batch;
+    struct buffer *out = run->out;
+    double ratio = (double)cursor_left(&reader->bytes) /
+                   (double)MAX(batch->bytes.size - BATCH_HEADER_BYTES, (size_t)1);
+    enum codec codec = choose_codec(run->job, batch_codec(batch), ratio);
+    size_t room = room_left(run);
+    size_t plain_limit = scaled(room, codec == CODEC_NONE ? 1.0 : ratio);
+    const struct progress before = run->progress;
+    bool may_overflow = must_send(run);
+
+    for (;;) {
+        struct batch_builder builder;
+        batch_builder_begin(&builder, out, (int16_t)(batch->attributes & BATCH_LOG_APPEND_TIME));
+        enum transform_end end = rewrite_records(run, *reader, &builder, plain_limit);
+        size_t plain_size = out->size - builder.start;
+        batch_builder_end(&builder, run->rewriter->codecs, codec);
+        size_t size = out->size - builder.start;
+        if (out->failed) {
+            out->failed = false; /* the batches before this one are whole */
+            run->progress = before;
+            return hold(run, "out of memory");
+        }
+        if (size <= room || (may_overflow && builder.record_count == 1)) {
+            int64_t *newest = &run->progress.result.newest_timestamp_ms;
+            *newest = size > 0 ? MAX(*newest, builder.max_timestamp_ms) : *newest;
+            return end;
+        }
+        out->size = builder.start;
+        run->progress = before;
+        plain_limit = scaled(plain_size, 0.9 * (double)room / (double)size);
+    }
+}
+
+static enum transform_end rewrite_batch(struct run *run, const struct batch *batch)
+{
+    bool is_aborted = aborted_covers(&run->rewriter->aborted, batch);
+    if (batch->last_offset < run->progress.result.next_offset)
+        return TRANSFORM_DONE;
+    /* Offsets before a batch that no batch holds were compacted away. */
+    advance(run, batch->base_offset);
+    run->last_timestamp_ms = batch->max_timestamp_ms;
+    if (batch->base_offset >= run->job->end_offset)
+        return TRANSFORM_DONE;
+    if (!batch_verify(batch, run->cause))
+        return TRANSFORM_HELD;
+
+    if (!is_aborted && !(batch->attributes & BATCH_CONTROL)) {
+        struct record_reader reader;
+        if (!record_reader_open(&reader, batch, run->rewriter->codecs, run->cause))
+            return TRANSFORM_HELD;
+        enum transform_end end = rewrite_to_fit(run, &reader);
+        if (end != TRANSFORM_DONE)
+            return end;
+    }
+    advance(run, batch->last_offset + 1);
+    return TRANSFORM_DONE;
+}
+
+static enum transform_end rewrite_batches(struct run *run)
+{
+    const struct transform_job *job = run->job;
+    if (run->out->failed ||
+        !aborted_begin(&run->rewriter->aborted, job->aborted, job->aborted_count))
+        return hold(run, "out of memory");
+    struct cursor batches = cursor_over(job->batches);
+    enum transform_end end = TRANSFORM_DONE;
+    while (end == TRANSFORM_DONE && run->progress.result.next_offset < job->end_offset) {
+        struct batch batch;
+        enum batch_status status = batch_read(&batches, &batch, run->cause);
+        if (status != BATCH_WHOLE)
+            return status == BATCH_END ? TRANSFORM_DONE : TRANSFORM_HELD;
+        end = rewrite_batch(run, &batch);
+    }
+    return end;
+}
+
+static void mark_dropped_tail(struct run *run)
+{
+    int64_t next_offset = run->progress.result.next_offset;
+    if (run->job->marker_allowed && next_offset > run->progress.told_offset &&
+        (room_left(run) >= COMMIT_MARKER_BYTES || must_send(run)))
+        commit_marker_write(run->out, next_offset - 1 + run->job->offset_shift,
+                            run->last_timestamp_ms);
+}
+
+struct transform_result rewriter_run(struct rewriter *rewriter, const struct transform_job *job,
+                                     const struct rewrite_hooks *hooks, struct buffer *out,
+                                     struct error *cause)
+{
+    struct run run = {
+        .rewriter = rewriter,
+        .job = job,
+        .out = out,
+        .out_start = out->size,
+        .cause = cause,
+        .progress = {.result.next_offset = job->start_offset, .told_offset = job->start_offset},
+    };
+    chain_begin(&rewriter->chain, job->catalog->table, job->from.source->topic, hooks);
+    enum transform_end end = rewrite_batches(&run);
+    run.progress.result.end = end;
+    mark_dropped_tail(&run);
+    codecs_trim(rewriter->codecs);
+    chain_trim(&rewriter->chain);
+    return run.progress.result;
+}

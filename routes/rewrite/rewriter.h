@@ -1,0 +1,61 @@
+/*
+ * Rewrites the record batches of one source partition as a virtual topic's.
+ *
+ * Each source batch gives at most one batch, and each record keeps its offset, less a fixed shift.
+ * Transactions are settled here: aborted data and the source's control batches are dropped, and
+ * what is sent belongs to no producer. No batch is ever empty, since most clients stall on one; a
+ * dropped tail ends with a single commit marker instead.
+ */
+#pragma once
+
+#include "routes/rewrite/aborted.h"
+#include "routes/rewrite/chain.h"
+
+struct transform_job {
+    struct catalog *catalog; /* owns `from`; the store retains what it keeps */
+    struct source_partition from;
+    struct slice batches; /* as the broker sent them: the last may be cut off */
+
+    /* Only records at source offsets in [start_offset, end_offset) are looked at. */
+    int64_t start_offset;
+    int64_t end_offset;
+    int64_t offset_shift; /* virtual offset - source offset */
+
+    /* The broker's list for a read_committed fetch. Those transactions' records are dropped. */
+    const struct aborted_range *aborted;
+    size_t aborted_count;
+
+    size_t byte_limit;   /* on what is appended; a batch is split by records to fit */
+    bool at_least_one;   /* the first record is sent even if it alone is over the limit */
+    bool marker_allowed; /* the client can take a commit marker at the end of a dropped tail */
+    bool zstd_allowed;
+    bool uncompressed; /* whatever the route says */
+};
+
+enum transform_end {
+    TRANSFORM_DONE, /* every whole batch in range was dealt with */
+    TRANSFORM_FULL, /* stopped at the byte limit */
+    TRANSFORM_HELD, /* stopped before a record that must wait */
+};
+
+struct transform_result {
+    enum transform_end end;
+    int64_t next_offset; /* every source offset in [start_offset, this) was sent or dropped */
+    int64_t records_sent;
+    int64_t records_passed; /* of those sent, the bad ones */
+    int64_t records_filtered;
+    int64_t records_skipped;
+    int64_t newest_timestamp_ms; /* of the records sent; 0 if there were none */
+};
+
+/* One thread's codec contexts and scratch memory. */
+struct rewriter;
+
+MUST_USE struct rewriter *rewriter_new(void);
+void rewriter_free(struct rewriter *rewriter);
+struct codecs *rewriter_codecs(struct rewriter *rewriter);
+
+/* Appends whole, non-empty batches to `out`. `cause` is set for TRANSFORM_HELD. */
+struct transform_result rewriter_run(struct rewriter *rewriter, const struct transform_job *job,
+                                     const struct rewrite_hooks *hooks, struct buffer *out,
+                                     struct error *cause);
