@@ -48,7 +48,7 @@ typedef void task_main(struct task *task, void *argument);
 MUST_USE bool task_start(struct loop *loop, task_main *main, void *argument);
 struct loop *task_loop(const struct task *task);
 
-/* Waits for task_wake. False if the deadline has passed or the task is cancelled. */
+/* Waits for task_wake or the deadline. False if that had passed, or the task is cancelled. */
 bool task_wait(struct task *task, int64_t deadline_ms);
 /* False if the task is cancelled. */
 bool task_sleep_until(struct task *task, int64_t deadline_ms);
@@ -59,6 +59,11 @@ void task_wake(struct task *task);
 /* From the task's own thread. This wait and every later one fail at once. */
 void task_cancel(struct task *task);
 bool task_cancelled(const struct task *task);
+/*
+ * Runs a call that blocks, such as getaddrinfo or fsync, on a thread of its own, and waits for it
+ * even if the task is cancelled. False, with the call not made, if no thread could be started.
+ */
+MUST_USE bool task_run_blocking(struct task *task, void (*function)(void *), void *argument);
 
 /*
  * A bell wakes tasks on any thread when something has changed. To miss no ring, listen first:

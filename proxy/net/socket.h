@@ -1,0 +1,21 @@
+/* Non-blocking TCP sockets, by host name or address. */
+#pragma once
+
+#include "proxy/runtime/task.h"
+#include "routes/table/table.h"
+
+/* Each gives a descriptor, or -1. */
+
+/* Tries each of the host's addresses in turn. */
+MUST_USE int socket_connect(struct task *task, struct host_port address, int64_t deadline_ms,
+                            struct error *error);
+/* Resolves the name on the calling thread. */
+MUST_USE int socket_listen(struct host_port address, struct error *error);
+
+struct peer {
+    char text[64]; /* "address:port", for messages */
+    bool is_loopback;
+};
+
+/* Leaves `errno` set on failure. */
+MUST_USE int socket_accept(int listener, struct peer *peer);

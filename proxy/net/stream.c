@@ -1,0 +1,219 @@
+#include "proxy/net/stream.h"
+
+#include "protocol/messages/frame.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Small frames arrive in the inbox with one read. The rest of a large one goes to its own buffer.
+ */
+enum {
+    INBOX_BYTES = 8192,
+    PIECES_PER_WRITE = 128
+};
+
+struct stream {
+    int fd;
+    struct event *event; /* edge-triggered, and registered once */
+    struct task *owner;
+    bool readable; /* false once a read has drained the socket, until the next edge */
+    int64_t hung_up_ms;
+
+    struct buffer frame; /* the one being received */
+    size_t frame_size;   /* 0 between frames */
+    size_t inbox_start, inbox_end;
+    uint8_t inbox[INBOX_BYTES];
+};
+
+static void on_ready(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    struct stream *stream = argument;
+    stream->readable |= (what & (EV_READ | EV_CLOSED)) != 0;
+    if ((what & EV_CLOSED) && !stream->hung_up_ms)
+        stream->hung_up_ms = clock_ms();
+    if (stream->owner)
+        task_wake(stream->owner);
+}
+
+struct stream *stream_new(struct task *task, int fd, struct error *error)
+{
+    struct stream *stream = calloc(1, sizeof *stream);
+    if (stream) {
+        stream->fd = fd;
+        stream->owner = task;
+        stream->event =
+            event_new(loop_base(task_loop(task)), fd,
+                      EV_READ | EV_WRITE | EV_CLOSED | EV_ET | EV_PERSIST, on_ready, stream);
+    }
+    if (stream && stream->event && event_add(stream->event, NULL) == 0)
+        return stream;
+    if (stream)
+        stream_free(stream);
+    else
+        close(fd);
+    error_set(error, "out of memory for a connection");
+    return NULL;
+}
+
+void stream_free(struct stream *stream)
+{
+    if (!stream)
+        return;
+    if (stream->event)
+        event_free(stream->event);
+    close(stream->fd);
+    buffer_deinit(&stream->frame);
+    free(stream);
+}
+
+void stream_set_owner(struct stream *stream, struct task *owner)
+{
+    stream->owner = owner;
+}
+
+int64_t stream_hung_up_ms(const struct stream *stream)
+{
+    return stream->hung_up_ms;
+}
+
+/* STREAM_FRAME here means only that `*filled` has grown. */
+static enum stream_read receive(struct stream *stream, uint8_t *bytes, size_t *filled,
+                                size_t capacity, struct error *error)
+{
+    if (!stream->readable)
+        return STREAM_PENDING;
+    size_t wanted = capacity - *filled;
+    ssize_t got = recv(stream->fd, bytes + *filled, wanted, 0);
+    if (got > 0) {
+        *filled += (size_t)got;
+        /* A short read saves the call that would fail, unless an end of file is behind it. */
+        stream->readable = (size_t)got == wanted || stream->hung_up_ms;
+        return STREAM_FRAME;
+    }
+    if (got < 0 && errno == EAGAIN) {
+        stream->readable = false;
+        return STREAM_PENDING;
+    }
+    bool between_frames = !stream->frame_size && stream->inbox_start == stream->inbox_end;
+    error_set(error, "%s",
+              got < 0          ? strerror(errno)
+              : between_frames ? "the connection was closed"
+                               : "the connection was closed inside a frame");
+    return between_frames ? STREAM_ENDED : STREAM_FAILED;
+}
+
+static enum stream_read begin_frame(struct stream *stream, size_t max_bytes, struct error *error)
+{
+    size_t waiting;
+    while ((waiting = stream->inbox_end - stream->inbox_start) < FRAME_SIZE_BYTES) {
+        memmove(stream->inbox, stream->inbox + stream->inbox_start, waiting);
+        stream->inbox_start = 0;
+        stream->inbox_end = waiting;
+        enum stream_read read =
+            receive(stream, stream->inbox, &stream->inbox_end, INBOX_BYTES, error);
+        if (read != STREAM_FRAME)
+            return read;
+    }
+    struct slice head = {stream->inbox + stream->inbox_start, waiting};
+    struct cursor cursor = cursor_over(head);
+    size_t size = (uint32_t)cursor_int32(&cursor);
+    if (size > max_bytes) {
+        error_set(error, "a frame of %zu bytes is over the limit of %zu", size, max_bytes);
+        return STREAM_TOO_LARGE;
+    }
+    if (!buffer_reserve(&stream->frame, FRAME_SIZE_BYTES + size)) {
+        error_set(error, "out of memory for a frame of %zu bytes", size);
+        return STREAM_FAILED;
+    }
+    stream->frame_size = FRAME_SIZE_BYTES + size;
+    head.size = MIN(head.size, stream->frame_size);
+    buffer_put(&stream->frame, head);
+    stream->inbox_start += head.size;
+    return STREAM_FRAME;
+}
+
+enum stream_read stream_poll(struct stream *stream, size_t max_bytes, struct buffer *frame,
+                             struct error *error)
+{
+    enum stream_read read =
+        stream->frame_size ? STREAM_FRAME : begin_frame(stream, max_bytes, error);
+    while (read == STREAM_FRAME && stream->frame.size < stream->frame_size)
+        read = receive(stream, stream->frame.data, &stream->frame.size, stream->frame_size, error);
+    if (read == STREAM_FRAME) {
+        *frame = stream->frame;
+        stream->frame = (struct buffer){0};
+        stream->frame_size = 0;
+    }
+    return read;
+}
+
+static bool wait_for_peer(struct stream *stream, int64_t deadline_ms, struct error *error)
+{
+    return task_wait(stream->owner, deadline_ms) ||
+           error_set(error, task_cancelled(stream->owner) ? "shutting down" : "timed out");
+}
+
+bool stream_read(struct stream *stream, size_t max_bytes, struct buffer *frame, int64_t deadline_ms,
+                 struct error *error)
+{
+    for (;;) {
+        enum stream_read read = stream_poll(stream, max_bytes, frame, error);
+        if (read != STREAM_PENDING)
+            return read == STREAM_FRAME;
+        if (!wait_for_peer(stream, deadline_ms, error))
+            return false;
+    }
+}
+
+static bool write_pieces(struct stream *stream, struct iovec *pieces, size_t count,
+                         int64_t deadline_ms, struct error *error)
+{
+    while (count) {
+        struct msghdr message = {.msg_iov = pieces, .msg_iovlen = count};
+        ssize_t sent = sendmsg(stream->fd, &message, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EAGAIN)
+            return error_set(error, "%s", strerror(errno));
+        size_t done = (size_t)MAX(sent, 0);
+        for (; count && done >= pieces->iov_len; pieces++, count--)
+            done -= pieces->iov_len;
+        if (!count)
+            break;
+        *pieces = (struct iovec){(uint8_t *)pieces->iov_base + done, pieces->iov_len - done};
+        if (!wait_for_peer(stream, deadline_ms, error))
+            return false;
+    }
+    return true;
+}
+
+bool stream_write(struct stream *stream, struct slice frame, int64_t deadline_ms,
+                  struct error *error)
+{
+    struct iovec piece = {(void *)frame.data, frame.size};
+    return write_pieces(stream, &piece, 1, deadline_ms, error);
+}
+
+bool stream_write_encoding(struct stream *stream, const struct encoding *frame, int64_t deadline_ms,
+                           struct error *error)
+{
+    if (frame->bytes.failed)
+        return error_set(error, "a message is too large, or memory ran out");
+    struct iovec pieces[PIECES_PER_WRITE + 1];
+    size_t count = 0;
+    size_t at = 0;
+    FOR_EACH(splice, frame->splices) {
+        if (count == PIECES_PER_WRITE) {
+            if (!write_pieces(stream, pieces, count, deadline_ms, error))
+                return false;
+            count = 0;
+        }
+        pieces[count++] = (struct iovec){frame->bytes.data + at, splice->at - at};
+        pieces[count++] = (struct iovec){(void *)splice->bytes.data, splice->bytes.size};
+        at = splice->at;
+    }
+    pieces[count++] = (struct iovec){frame->bytes.data + at, frame->bytes.size - at};
+    return write_pieces(stream, pieces, count, deadline_ms, error);
+}
