@@ -40,6 +40,20 @@ void arena_deinit(struct arena *arena)
     *arena = (struct arena){.limit = arena->limit};
 }
 
+void arena_clear(struct arena *arena)
+{
+    struct arena_block *kept = arena->blocks;
+    if (!kept || kept->adopted || kept->capacity > LARGEST_BLOCK) {
+        arena_deinit(arena);
+        return;
+    }
+    arena->blocks = kept->next;
+    arena_deinit(arena);
+    *kept = (struct arena_block){.capacity = kept->capacity};
+    arena->blocks = kept;
+    arena->allocated = kept->capacity;
+}
+
 static struct arena_block *add_block(struct arena *arena, size_t capacity)
 {
     bool allowed = !arena->limit || arena->allocated + capacity <= arena->limit;

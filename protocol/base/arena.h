@@ -15,6 +15,8 @@ struct arena {
 
 /* Frees everything. The arena is then ready again, with the same limit. */
 void arena_deinit(struct arena *arena);
+/* The same, but keeps one block of a usual size, so that repeated small uses allocate nothing. */
+void arena_clear(struct arena *arena);
 
 MUST_USE void *arena_alloc(struct arena *arena, size_t count, size_t size);
 #define ARENA_NEW(arena, type, count) ((type *)arena_alloc((arena), (count), sizeof(type)))

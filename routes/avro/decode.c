@@ -88,16 +88,9 @@ static json_t *real_of(double value)
     return json_string(isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity");
 }
 
-static bool is_variable_scale_decimal(const struct schema *record)
-{
-    return strcmp(record->name, "io.debezium.data.VariableScaleDecimal") == 0 &&
-           record->members.count == 2 && record->members.items[0].type->kind == SCHEMA_INT &&
-           record->members.items[1].type->kind == SCHEMA_BYTES;
-}
-
 static json_t *decode_record(struct decoder *decoder, const struct schema *record, int depth)
 {
-    if (is_variable_scale_decimal(record)) {
+    if (schema_is_variable_decimal(record)) {
         int64_t scale = cursor_varint(&decoder->cursor);
         return decimal_of(avro_read_bytes(&decoder->cursor), scale);
     }

@@ -99,6 +99,13 @@ bool schema_is_decimal(const struct schema *schema, int *precision, int *scale)
     return *precision > 0 && *scale >= 0;
 }
 
+bool schema_is_variable_decimal(const struct schema *schema)
+{
+    return schema->kind == SCHEMA_RECORD && strcmp(schema->name, SCHEMA_VARIABLE_DECIMAL) == 0 &&
+           schema->members.count == 2 && schema->members.items[0].type->kind == SCHEMA_INT &&
+           schema->members.items[1].type->kind == SCHEMA_BYTES;
+}
+
 static int by_name(const void *a, const void *b)
 {
     return strcmp(((const struct schema_property *)a)->name,

@@ -16,6 +16,8 @@ enum {
     SCHEMA_MAX_MEMBERS = 10000, /* fields of a record, symbols of an enum, branches of a union */
 };
 
+#define SCHEMA_VARIABLE_DECIMAL "io.debezium.data.VariableScaleDecimal"
+
 enum schema_kind {
     SCHEMA_NULL,
     SCHEMA_BOOLEAN,
@@ -107,6 +109,8 @@ const char *schema_property(struct schema_properties properties, const char *nam
 bool schema_property_is(struct schema_properties properties, const char *name, const char *text);
 /* Whether the type has the decimal logical type. */
 bool schema_is_decimal(const struct schema *schema, int *precision, int *scale);
+/* Whether it is Debezium's record of a scale and the bytes, for a NUMBER with no declared scale. */
+bool schema_is_variable_decimal(const struct schema *schema);
 
 /*
  * Builders. They give NULL when the arena fails or a part is NULL, so a caller builds a whole

@@ -1,6 +1,6 @@
 #include "routes/rewrite/json_key.h"
 
-#include "routes/json/scan.h"
+#include "routes/json/wrapper.h"
 
 static void put_text(struct buffer *out, const char *text)
 {
@@ -67,30 +67,6 @@ static bool put_labelled(const struct json_key_plan *plan, struct json_span key,
     return true;
 }
 
-struct connect_wrapper {
-    struct json_span schema;
-    struct json_span payload;
-};
-
-/* Connect's JsonConverter takes exactly these two members. */
-static bool read_wrapper(struct json_span key, struct connect_wrapper *wrapper)
-{
-    *wrapper = (struct connect_wrapper){0};
-    struct json_span name;
-    struct json_span value;
-    for (struct json_walk walk = json_walk_over(key); json_walk_member(&walk, &name, &value);) {
-        if (json_span_is(name, slice_of("schema")))
-            wrapper->schema = value;
-        else if (json_span_is(name, slice_of("payload")))
-            wrapper->payload = value;
-        else
-            return false;
-    }
-    return wrapper->payload.kind != JSON_KIND_INVALID &&
-           (wrapper->schema.kind == JSON_KIND_NULL ||
-            json_span_member(wrapper->schema, slice_of("type")).kind == JSON_KIND_STRING);
-}
-
 /* Returns whether the schema became a struct around the old one. */
 static bool put_connect_schema(const struct json_key_plan *plan,
                                const struct connect_wrapper *wrapper, struct buffer *out)
@@ -123,7 +99,7 @@ bool json_key_write(const struct json_key_plan *plan, struct slice key, struct b
     if (!json_scan(key, &value, error))
         return false;
     struct connect_wrapper wrapper;
-    if (plan->form != JSON_KEY_PLAIN || !read_wrapper(value, &wrapper))
+    if (plan->form != JSON_KEY_PLAIN || !connect_wrapper_read(value, &wrapper))
         return put_labelled(plan, value,
                             value.kind != JSON_KIND_OBJECT || plan->form == JSON_KEY_WRAPPED, out,
                             error);

@@ -2,7 +2,7 @@
 
 void sql_run_start(struct sql_run *run, int64_t timestamp_ms)
 {
-    arena_deinit(&run->arena);
+    arena_clear(&run->arena);
     buffer_clear(&run->text);
     run->timestamp_ms = timestamp_ms;
     run->built_bytes = 0;

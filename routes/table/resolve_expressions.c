@@ -1,5 +1,5 @@
 /* What can be checked of a route's SQL without its schemas. */
-#include "routes/sql/parser.h"
+#include "routes/select/select.h"
 #include "routes/table/reader.h"
 
 /* One `where` or `select`. */
@@ -106,9 +106,28 @@ static bool resolve_select(struct reader *reader, struct route *route, const str
     return check_trees(&clause, side->select, is_key);
 }
 
+static bool check_meaning(struct reader *reader, const struct route *route, const struct node *node)
+{
+    const struct clause clauses[] = {
+        {reader, route, "where", node_get(node, "where"), route->where_text},
+        {reader, route, "key.select", node_get(node_get(node, "key"), "select"),
+         route->key.select_text},
+        {reader, route, "value.select", node_get(node_get(node, "value"), "select"),
+         route->value.select_text},
+    };
+    struct select_error error;
+    if (select_check(route, &error))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(clauses); i++)
+        if (clauses[i].node && strcmp(clauses[i].name, error.key) == 0)
+            return fail_syntax(&clauses[i], &error.at);
+    return reader_fail(reader, node, "shape: %s", error.at.cause.text);
+}
+
 bool reader_resolve_expressions(struct reader *reader, struct route *route, const struct node *node)
 {
     return resolve_where(reader, route, node_get(node, "where")) &&
            resolve_select(reader, route, node_get(node_get(node, "key"), "select"), true) &&
-           resolve_select(reader, route, node_get(node_get(node, "value"), "select"), false);
+           resolve_select(reader, route, node_get(node_get(node, "value"), "select"), false) &&
+           check_meaning(reader, route, node);
 }

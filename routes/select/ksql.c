@@ -1,0 +1,251 @@
+#include "routes/select/ksql.h"
+
+#include "routes/avro/read.h"
+#include "routes/select/output.h"
+#include "routes/select/types.h"
+
+#include <ctype.h>
+
+enum {
+    /* Each level becomes a union and a type within it. */
+    MAX_DEPTH = SCHEMA_MAX_DEPTH / 2 - 2,
+    /* A type that is used twice is written out twice, so a small schema can have very many. */
+    MAX_TYPES = 100000,
+    /* Items of no bytes would let a short record claim any length. */
+    MAX_ADDED_BYTES = 16 << 20,
+};
+
+static const struct schema_property FINAL_NAME = {"kfanin.final_name", "true"};
+
+struct shaper {
+    struct arena *arena;
+    struct error *error;
+    int depth;
+    size_t types;
+};
+
+struct writer {
+    struct cursor cursor;
+    struct buffer *out;
+    size_t size_limit;
+};
+
+static const struct schema *shape(struct shaper *shaper, const struct schema *type,
+                                  const char *name);
+static void write_required(struct writer *writer, const struct schema *type);
+
+struct schema_properties ksql_final_name(void)
+{
+    return (struct schema_properties){&FINAL_NAME, 1};
+}
+
+const char *ksql_record_name(struct arena *arena, const char *topic, enum select_side side)
+{
+    if (side == SELECT_VALUE)
+        return "io.confluent.ksql.avro_schemas.KsqlDataSourceSchema";
+    char *camel = ARENA_NEW(arena, char, strlen(topic) + 2);
+    if (!camel)
+        return NULL;
+    size_t size = 0;
+    for (const unsigned char *at = (const unsigned char *)topic; *at; at++) {
+        if (!size && isdigit(*at))
+            camel[size++] = '_';
+        if (isalnum(*at))
+            camel[size] = (char)(size && isalnum(at[-1]) ? tolower(*at) : toupper(*at));
+        size += camel[size] != '\0';
+    }
+    return arena_printf(arena, "io.confluent.ksql.avro_schemas.%sKey", camel);
+}
+
+static struct schema_member shape_field(struct shaper *shaper, const char *record_name,
+                                        const char *name, const struct schema *type)
+{
+    struct arena *arena = shaper->arena;
+    const char *path = name ? arena_printf(arena, "%s_%s", record_name, name) : NULL;
+    return types_optional_field(arena, name, shape(shaper, type, path));
+}
+
+/* Kafka Connect's form of a map whose keys may be null, as all of ksqlDB's may. */
+static const struct schema *shape_entry(struct shaper *shaper, const char *name,
+                                        const struct schema *key, const struct schema *value)
+{
+    static const struct schema_property ENTRY = {"connect.internal.type", "\"MapEntry\""};
+    struct schema_member fields[] = {shape_field(shaper, name, "MapKey", key),
+                                     shape_field(shaper, name, "MapValue", value)};
+    fields[0].name = "key";
+    fields[1].name = "value";
+    return schema_make(shaper->arena, &(struct schema){.kind = SCHEMA_RECORD,
+                                                       .name = name,
+                                                       .members = {fields, COUNT_OF(fields)},
+                                                       .properties = {&ENTRY, 1}});
+}
+
+static bool is_entry(const struct schema *type)
+{
+    return type->kind == SCHEMA_RECORD && type->members.count == 2 &&
+           schema_property_is(type->properties, "connect.internal.type", "MapEntry");
+}
+
+static const struct schema *shape_list(struct shaper *shaper, const struct schema *type,
+                                       const char *name)
+{
+    const struct schema *element = type->element;
+    struct schema_property map_name = {"connect.name", arena_printf(shaper->arena, "\"%s\"", name)};
+    struct schema list = {.kind = SCHEMA_ARRAY, .properties = {&map_name, 1}};
+    if (type->kind == SCHEMA_MAP)
+        list.element = shape_entry(shaper, name, schema_primitive(SCHEMA_STRING), element);
+    else if (is_entry(element))
+        list.element = shape_entry(shaper, name, element->members.items[0].type,
+                                   element->members.items[1].type);
+    else
+        list = (struct schema){.kind = SCHEMA_ARRAY,
+                               .element =
+                                   schema_optional(shaper->arena, shape(shaper, element, name))};
+    return schema_make(shaper->arena, &list);
+}
+
+static const char *field_name(struct shaper *shaper, const struct schema_member *member)
+{
+    const struct schema *type = member->type;
+    if (schema_property(member->properties, FINAL_NAME.name))
+        return member->name;
+    const char *name = member->name ? member->name
+                       : type->name ? schema_short_name(type)
+                                    : schema_kind_name(type->kind);
+    return output_upper_name(shaper->arena, name);
+}
+
+static const struct schema *shape_record(struct shaper *shaper, const struct schema *type,
+                                         const char *name)
+{
+    struct schema_member *fields =
+        ARENA_NEW(shaper->arena, struct schema_member, type->members.count);
+    struct schema draft = {.kind = SCHEMA_RECORD, .members = {fields, 0}};
+    FOR_EACH(member, type->members) {
+        if (type->kind == SCHEMA_UNION && member->type->kind == SCHEMA_NULL)
+            continue;
+        struct schema_member field =
+            shape_field(shaper, name, field_name(shaper, member), member->type);
+        if (!fields || !field.type)
+            return NULL;
+        if (schema_find(&draft, field.name) >= 0) {
+            error_set(shaper->error, "in upper case, two fields are named %s", field.name);
+            return NULL;
+        }
+        fields[draft.members.count++] = field;
+    }
+    return types_record(shaper->arena, name, draft.members);
+}
+
+static const struct schema *shape(struct shaper *shaper, const struct schema *type,
+                                  const char *name)
+{
+    type = schema_required(type);
+    if (!name)
+        return NULL;
+    if (shaper->depth == MAX_DEPTH || ++shaper->types > MAX_TYPES) {
+        error_set(shaper->error,
+                  "the schema is recursive, nests deeper than %d levels or has more than %d types",
+                  MAX_DEPTH, MAX_TYPES);
+        return NULL;
+    }
+    if (type->kind == SCHEMA_NULL)
+        return schema_primitive(SCHEMA_STRING);
+    if (type->kind != SCHEMA_RECORD && type->kind < SCHEMA_ARRAY)
+        return types_to_avro(shaper->arena, types_to_sql(type));
+    shaper->depth++;
+    type = type->element ? shape_list(shaper, type, name) : shape_record(shaper, type, name);
+    shaper->depth--;
+    return type;
+}
+
+const struct schema *ksql_schema(struct arena *arena, const struct schema *source, const char *name,
+                                 struct error *error)
+{
+    error_set(error, "out of memory"); /* unless a better cause replaces it */
+    return shape(&(struct shaper){.arena = arena, .error = error}, source, name);
+}
+
+/* The type of the value that follows, or NULL if that is null. A wider union stays unread. */
+static const struct schema *read_presence(struct cursor *cursor, const struct schema *type)
+{
+    struct cursor ahead = *cursor;
+    const struct schema *branch = avro_read_branch(&ahead, type);
+    if (branch->kind != SCHEMA_NULL && type->kind == SCHEMA_UNION && schema_required(type) == type)
+        return type;
+    *cursor = ahead;
+    return branch->kind == SCHEMA_NULL ? NULL : branch;
+}
+
+static void write_optional(struct writer *writer, const struct schema *type)
+{
+    type = read_presence(&writer->cursor, type);
+    buffer_varint(writer->out, type != NULL);
+    if (type)
+        write_required(writer, type);
+}
+
+static void write_list(struct writer *writer, const struct schema *type)
+{
+    bool has_entries = type->kind == SCHEMA_ARRAY && is_entry(type->element);
+    for (uint64_t count; (count = avro_read_block(&writer->cursor));) {
+        buffer_varint(writer->out, (int64_t)count);
+        for (; count && !writer->cursor.failed; count--) {
+            if (type->kind == SCHEMA_MAP)
+                write_optional(writer, schema_primitive(SCHEMA_STRING));
+            (has_entries ? write_required : write_optional)(writer, type->element);
+            if (writer->out->size > writer->size_limit || writer->out->failed)
+                cursor_fail(&writer->cursor);
+        }
+    }
+    buffer_varint(writer->out, 0);
+}
+
+static void write_union(struct writer *writer, const struct schema *type)
+{
+    size_t chosen = avro_read_index(&writer->cursor, type);
+    for (size_t i = 0; i < type->members.count; i++)
+        if (type->members.items[i].type->kind != SCHEMA_NULL)
+            write_optional(writer, i == chosen ? type->members.items[i].type
+                                               : schema_primitive(SCHEMA_NULL));
+}
+
+static void write_required(struct writer *writer, const struct schema *type)
+{
+    struct sql_type as = {.kind = type->kind == SCHEMA_FLOAT ? SQL_TYPE_DOUBLE : SQL_TYPE_BYTES};
+    struct sql_value value;
+    switch (type->kind) {
+    case SCHEMA_RECORD:
+        FOR_EACH(field, type->members)
+            write_optional(writer, field->type);
+        break;
+    case SCHEMA_UNION:
+        write_union(writer, type);
+        break;
+    case SCHEMA_ARRAY:
+    case SCHEMA_MAP:
+        write_list(writer, type);
+        break;
+    case SCHEMA_FLOAT:
+    case SCHEMA_ENUM:
+    case SCHEMA_FIXED:
+        if (types_read(&writer->cursor, type, as, NULL, &value))
+            types_write(writer->out, as, &value);
+        break;
+    default:
+        buffer_put(writer->out, avro_skip_value(&writer->cursor, type));
+    }
+}
+
+bool ksql_write(const struct schema *source, struct slice body, struct sql_run *run,
+                struct buffer *out)
+{
+    /* A float doubles, and any value may gain a branch or, from a union, one for each type. */
+    struct writer writer = {cursor_over(body), out, out->size + 4 * body.size + MAX_ADDED_BYTES};
+    source = read_presence(&writer.cursor, source);
+    if (source)
+        write_required(&writer, source);
+    if (writer.cursor.failed && !run->fault)
+        run->fault = "the record does not fit its Avro schema, or grows by more than 16 MiB";
+    return source && !writer.cursor.failed;
+}

@@ -1,0 +1,25 @@
+/*
+ * Avro as ksqlDB writes it. Names are in upper case, everything inside a record or an array is
+ * optional, and records are named after their path. Floats become doubles, enums strings, fixed
+ * values bytes, maps arrays of entries, and a union of several types a record with a field for
+ * each. Of logical types, only decimals, dates, times and timestamps in milliseconds remain.
+ */
+#pragma once
+
+#include "routes/select/select.h"
+#include "routes/sql/value.h"
+
+/* The name of the top record. NULL when the arena fails. */
+const char *ksql_record_name(struct arena *arena, const char *topic, enum select_side side);
+
+/* The properties that mark a field whose name must stay as it is. */
+struct schema_properties ksql_final_name(void);
+
+/* The top is never optional, since a null there is a null key or a tombstone. */
+MUST_USE const struct schema *ksql_schema(struct arena *arena, const struct schema *source,
+                                          const char *name, struct error *error);
+
+/* Appends `body` in that schema. False if it is null, or with a fault if it doesn't fit `source`.
+ */
+MUST_USE bool ksql_write(const struct schema *source, struct slice body, struct sql_run *run,
+                         struct buffer *out);

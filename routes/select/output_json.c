@@ -1,0 +1,167 @@
+/* Writes a select list as a JSON object. Whatever is copied keeps its text, digit for digit. */
+#include "routes/select/output.h"
+#include "routes/sql/cast.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <openssl/evp.h>
+
+bool output_json_check(struct columns *columns, const struct output *output)
+{
+    if (output->kind == OUTPUT_VALUE && output->expr->type.kind == SQL_TYPE_COMPOUND)
+        return sql_bind_fail(&columns->binder, output->node,
+                             "an Avro record, array or map can't be written as JSON: select its "
+                             "fields");
+    FOR_EACH(part, output->parts)
+        if (!output_json_check(columns, part))
+            return false;
+    return true;
+}
+
+static void put(struct buffer *out, const char *text)
+{
+    buffer_put(out, slice_of(text));
+}
+
+const char *output_json_separator(const struct buffer *out)
+{
+    return !out->size || strchr("{[:", out->data[out->size - 1]) ? "" : ",";
+}
+
+static struct slice name_text(struct json_span name, bool upper, struct reading *reading)
+{
+    struct slice text = reading_text(reading, name);
+    char *copy = upper ? arena_text(&reading->run.arena, text) : NULL;
+    for (size_t i = 0; copy && i < text.size; i++)
+        copy[i] = (char)toupper(text.data[i]);
+    return copy ? (struct slice){(const uint8_t *)copy, text.size} : text;
+}
+
+static void put_name(struct slice name, struct buffer *out)
+{
+    put(out, output_json_separator(out));
+    json_write_string(out, name);
+    put(out, ":");
+}
+
+static void write_span(struct json_span span, bool upper, struct reading *reading,
+                       struct buffer *out)
+{
+    if (!upper || span.kind < JSON_KIND_ARRAY) {
+        buffer_put(out, span.kind ? span.text : slice_of("null"));
+        return;
+    }
+    struct json_walk walk = json_walk_over(span);
+    struct json_span name;
+    struct json_span value;
+    bool is_object = span.kind == JSON_KIND_OBJECT;
+    put(out, is_object ? "{" : "[");
+    while (is_object ? json_walk_member(&walk, &name, &value) : json_walk_element(&walk, &value)) {
+        if (is_object)
+            put_name(name_text(name, upper, reading), out);
+        else
+            put(out, output_json_separator(out));
+        write_span(value, upper, reading, out);
+    }
+    put(out, is_object ? "}" : "]");
+}
+
+static void write_base64(struct slice bytes, struct buffer *out)
+{
+    put(out, "\"");
+    uint8_t *room = buffer_reserve(out, (bytes.size / 3 + 1) * 4 + 1);
+    if (room)
+        out->size += (size_t)EVP_EncodeBlock(room, bytes.data, (int)bytes.size);
+    put(out, "\"");
+}
+
+/* As Kafka Connect and ksqlDB do, bytes are base64, and dates and times are their numbers. */
+static void write_computed(struct sql_value value, struct reading *reading, struct buffer *out)
+{
+    bool is_quoted =
+        value.kind == SQL_TYPE_STRING || (value.kind == SQL_TYPE_DOUBLE && !isfinite(value.real));
+    if (sql_is_temporal(value.kind))
+        value.kind = SQL_TYPE_BIGINT;
+    if (value.kind == SQL_TYPE_BYTES)
+        write_base64(value.bytes, out);
+    else if (value.kind == SQL_TYPE_NULL ||
+             !sql_cast(&reading->run, &value, (struct sql_type){.kind = SQL_TYPE_STRING}))
+        put(out, "null");
+    else if (is_quoted)
+        json_write_string(out, value.bytes);
+    else
+        buffer_put(out, value.bytes);
+}
+
+/* The JSON that an expression copies. If there is none, `value` has what it computes. */
+static struct json_span copied_json(const struct sql_expr *expr, struct reading *reading,
+                                    struct sql_value *value)
+{
+    const struct column *column = column_of(expr);
+    sql_give_null(value);
+    if (column && column->format == FORMAT_JSON)
+        return reading_span(column_encoding(column, reading));
+    if (!sql_evaluate(expr, &reading->run, value))
+        sql_give_null(value);
+    return reading_span(expr->type.kind == SQL_TYPE_DYNAMIC ? value->encoding : SLICE_NULL);
+}
+
+static void check_unused(const struct output *whole, struct slice name, struct reading *reading)
+{
+    FOR_EACH(part, whole->parts) {
+        if (part->name && slice_is(name, part->name) && !reading->run.fault) {
+            error_set(&reading->error, "the record already has a member named %s", part->name);
+            reading->run.fault = reading->error.text;
+        }
+    }
+}
+
+static void write_members(const struct output *whole, const struct output *star, bool upper,
+                          struct reading *reading, struct buffer *out)
+{
+    struct sql_value unused;
+    struct json_span object = copied_json(star->expr, reading, &unused);
+    const struct column *column = column_of(star->expr);
+    if (object.kind != JSON_KIND_OBJECT && column && !column->within) {
+        const char *side = column->index == SELECT_KEY ? "KEY" : "VALUE";
+        put_name(slice_of(upper ? side : column->name), out);
+        write_span(object, upper, reading, out);
+    }
+    struct json_walk walk = json_walk_over(object);
+    struct json_span name;
+    struct json_span value;
+    while (object.kind == JSON_KIND_OBJECT && json_walk_member(&walk, &name, &value)) {
+        struct slice text = name_text(name, upper, reading);
+        check_unused(whole, text, reading);
+        put_name(text, out);
+        write_span(value, upper, reading, out);
+    }
+}
+
+void output_json_write(const struct output *output, bool upper, struct reading *reading,
+                       struct buffer *out)
+{
+    while (output && output->kind == OUTPUT_CHOICE)
+        output = output_choose(output, reading);
+    if (!output) {
+        put(out, "null");
+    } else if (output->kind == OUTPUT_VALUE) {
+        struct sql_value value;
+        struct json_span span = copied_json(output->expr, reading, &value);
+        if (span.kind)
+            write_span(span, upper, reading, out);
+        else
+            write_computed(value, reading, out);
+    } else {
+        put(out, "{");
+        FOR_EACH(part, output->parts) {
+            if (part->kind == OUTPUT_MEMBERS) {
+                write_members(output, part, upper, reading, out);
+            } else {
+                put_name(slice_of(part->name), out);
+                output_json_write(part, upper, reading, out);
+            }
+        }
+        put(out, "}");
+    }
+}

@@ -1,0 +1,24 @@
+/* The making of one side of a record, the key or the value, in its format and shape. */
+#pragma once
+
+#include "routes/select/output.h"
+
+struct side {
+    enum select_side which;
+    enum format format;
+    bool is_written;
+    bool is_ksql;
+    bool reads_key;
+    const struct output *output; /* NULL when the side is always null */
+    const struct schema *schema;
+    const struct schema *before_ksql; /* of the Avro that `output` writes */
+};
+
+/* False after an error, which the binder has. */
+MUST_USE bool side_compile(struct columns *columns, enum select_side which, struct side *side);
+
+/* The result lies in one of `buffers`, or is null. It is void if `reading` then has a fault. */
+struct slice side_write(const struct side *side, struct reading *reading, struct buffer buffers[2]);
+
+/* What a side's select list reads. Its `*` counts as reading that side. */
+struct sql_reads side_reads(const struct route *route, enum select_side which);
