@@ -61,6 +61,8 @@ static const char *with_property(struct comparer *comparer, const char *type, co
 static bool report(struct comparer *comparer, const struct place *place, enum schema_change change,
                    const struct mismatch *mismatch)
 {
+    if (comparer->result->count >= SCHEMA_MAX_DIFFERENCES && change <= comparer->result->worst)
+        return true;
     struct buffer path = {0};
     write_path(place, &path);
     struct schema_difference found = {change, keep_text(comparer, &path),

@@ -30,6 +30,10 @@ struct schema_difference {
     const char *theirs; /* likewise */
 };
 
+enum {
+    SCHEMA_MAX_DIFFERENCES = 2000 /* after these, only a graver one than any before is listed */
+};
+
 struct schema_comparison {
     enum schema_change worst;
     struct schema_difference *items; /* in the order of `ours` */

@@ -18,7 +18,7 @@ static void describe_meaning(const struct schema *schema, struct buffer *out)
     if (!json || schema->name)
         json = schema_property(schema->properties, "logicalType");
     if (json && json[0] == '"')
-        buffer_printf(out, " (%.*s)", (int)strlen(json) - 2, json + 1);
+        buffer_printf(out, " (%.*s)", (int)strnlen(json, SCHEMA_MAX_NAME_BYTES) - 2, json + 1);
 }
 
 static void describe_members(const struct schema *schema, struct buffer *out)

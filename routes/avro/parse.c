@@ -19,6 +19,13 @@ static const char *name_of(const json_t *json)
     return text && text[0] && strlen(text) == json_string_length(json) ? text : NULL;
 }
 
+static bool check_length(struct parser *parser, const char *name)
+{
+    return strlen(name) <= SCHEMA_MAX_NAME_BYTES ||
+           error_set(parser->walk.error, "the name %.40s... is longer than %d bytes", name,
+                     SCHEMA_MAX_NAME_BYTES);
+}
+
 /* SCHEMA_UNION, which has no keyword, for any other word. */
 static enum schema_kind kind_named(const char *word)
 {
@@ -94,6 +101,8 @@ static bool parse_member(struct parser *parser, enum schema_kind kind, const jso
     const char *name = name_of(kind == SCHEMA_ENUM ? json : json_object_get(json, "name"));
     if (!name)
         return error_set(error, "a %s has no name", kind == SCHEMA_ENUM ? "symbol" : "field");
+    if (!check_length(parser, name))
+        return false;
     member->name = arena_text(parser->walk.arena, slice_of(name));
     if (!member->name)
         return walk_out_of_memory(&parser->walk);
@@ -185,7 +194,7 @@ static bool parse_named(struct parser *parser, const json_t *json, struct slice 
         return walk_out_of_memory(&parser->walk);
     if (map_get(&parser->named, slice_of(type->name)))
         return error_set(error, "%s is defined twice", type->name);
-    if (!define(parser, type))
+    if (!check_length(parser, type->name) || !define(parser, type))
         return false;
 
     const char *dot = strrchr(type->name, '.');

@@ -121,6 +121,19 @@ static bool check_fit(const struct schema *from, const struct schema *to, bool *
     return ok;
 }
 
+/* A copy needs no node, only the type that its bodies are checked against. */
+static bool compile_copy(struct arena *arena, const struct avro_input *input,
+                         struct plan_step *root)
+{
+    root->type = input->schema;
+    if (input->last_field.data) {
+        struct schema body = *input->schema;
+        body.members.count--;
+        root->type = schema_make(arena, &body);
+    }
+    return root->type;
+}
+
 static bool compile_root(struct walk *walk, const struct avro_input *input,
                          const struct schema *target, struct plan_step *root)
 {
@@ -142,16 +155,15 @@ const struct avro_plan *avro_plan_compile(struct arena *arena, const struct avro
     struct walk walk = {.arena = arena, .error = error};
     struct avro_plan *plan = ARENA_NEW(arena, struct avro_plan, 1);
     struct plan_step *root = ARENA_NEW(arena, struct plan_step, 1);
-    bool ok = plan && root && compile_root(&walk, input, same ? input->schema : target, root);
+    bool is_copy = same && !input->bare_bytes;
+    bool ok =
+        plan && root &&
+        (is_copy ? compile_copy(arena, input, root) : compile_root(&walk, input, target, root));
     walk_deinit(&walk);
     if (arena->failed)
         ok = walk_out_of_memory(&walk);
     if (!ok)
         return NULL;
-    *plan = (struct avro_plan){
-        .is_copy = same && !input->bare_bytes,
-        .tail = input->last_field,
-        .root = root,
-    };
+    *plan = (struct avro_plan){is_copy, is_copy ? input->last_field : SLICE_NULL, root};
     return plan;
 }

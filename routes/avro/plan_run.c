@@ -190,8 +190,12 @@ bool avro_plan_run(const struct avro_plan *plan, struct slice body, struct buffe
     buffer_clear(scratch);
     struct runner runner = {.cursor = cursor_over(body), .out = out, .scratch = scratch};
     runner.uncopied = runner.cursor.at;
-    run_step(&runner, plan->root, 0);
+    if (plan->is_copy)
+        wire_skip_slowly(&runner.cursor, plan->root->type, 0);
+    else
+        run_step(&runner, plan->root, 0);
     copy_up_to(&runner, runner.cursor.at);
+    buffer_put(out, plan->tail);
     bool ok = out->failed || scratch->failed ? error_set(error, "out of memory for a record")
                                              : avro_read_finish(&runner.cursor, body, error);
     if (!ok)

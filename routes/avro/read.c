@@ -7,6 +7,9 @@ static struct schema_wire fixed_wire(uint32_t size)
 
 static struct schema_wire record_wire(const struct schema *record)
 {
+    /* The usual key. */
+    if (record->members.count == 1 && record->members.items[0].type->kind <= SCHEMA_STRING)
+        return record->members.items[0].type->wire;
     uint32_t size = 0;
     FOR_EACH(field, record->members) {
         if (field->type->kind == SCHEMA_UNION || field->type->wire.form != WIRE_FIXED ||

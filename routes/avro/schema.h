@@ -11,9 +11,10 @@
 #include "protocol/base/error.h"
 
 enum {
-    SCHEMA_MAX_BYTES = 4 << 20, /* of JSON text */
-    SCHEMA_MAX_DEPTH = 100,     /* of types within types */
-    SCHEMA_MAX_MEMBERS = 10000, /* fields of a record, symbols of an enum, branches of a union */
+    SCHEMA_MAX_BYTES = 4 << 20,   /* of JSON text */
+    SCHEMA_MAX_DEPTH = 100,       /* of types within types */
+    SCHEMA_MAX_MEMBERS = 10000,   /* fields of a record, symbols of an enum, branches of a union */
+    SCHEMA_MAX_NAME_BYTES = 1024, /* of a field, a symbol, or a type with its namespace */
 };
 
 #define SCHEMA_VARIABLE_DECIMAL "io.debezium.data.VariableScaleDecimal"

@@ -3,6 +3,10 @@
 
 #include <jansson.h>
 
+enum {
+    MOST_TYPES_OF_ONE_NAME = 100
+};
+
 struct writer {
     struct walk walk; /* notes the name that each type was written under */
     struct map defined;
@@ -91,6 +95,11 @@ static const char *choose_name(struct writer *writer, const struct schema *type)
             return NULL;
         if (comparison.worst == SCHEMA_SAME)
             return walk_note(&writer->walk, type, NULL, (void *)name) ? name : NULL;
+        if (suffix > MOST_TYPES_OF_ONE_NAME) {
+            error_set(writer->walk.error, "more than %d different types are named %s",
+                      MOST_TYPES_OF_ONE_NAME, type->name);
+            return NULL;
+        }
         name = arena_printf(writer->walk.arena, "%s_%d", type->name, suffix);
     }
     walk_out_of_memory(&writer->walk);

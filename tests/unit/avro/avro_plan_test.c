@@ -78,6 +78,21 @@ static void tells_each_kind_of_difference(void **state)
     }
 }
 
+static void finds_the_gravest_of_very_many_differences(void **state)
+{
+    struct example *example = *state;
+    buffer_printf(&example->out, "{'type':'record','name':'R','fields':[");
+    for (int i = 0; i < 2 * SCHEMA_MAX_DIFFERENCES; i++)
+        buffer_printf(&example->out, FIELD("f%d", "'int'") ",", i);
+    buffer_printf(&example->out, FIELD("a", "'long'") "]}");
+    struct schema_comparison found;
+    assert_true(schema_compare(&example->arena, parsed(example, take_text(example)),
+                               parsed(example, RECORD("R", INT_A)), &found, &example->error));
+    assert_int_equal(found.worst, SCHEMA_OTHER_TYPE);
+    assert_int_equal(found.count, SCHEMA_MAX_DIFFERENCES + 1);
+    assert_string_equal(found.items[SCHEMA_MAX_DIFFERENCES].path, "a");
+}
+
 static bool run_input(struct example *example, struct avro_input input, const struct schema *target,
                       struct slice body)
 {
@@ -258,6 +273,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         EXAMPLE(tells_each_kind_of_difference),
+        EXAMPLE(finds_the_gravest_of_very_many_differences),
         EXAMPLE(keeps_null_where_the_target_has_a_default),
         EXAMPLE(appends_the_label_to_keys),
         EXAMPLE(does_not_count_up_to_a_claimed_number),

@@ -138,6 +138,9 @@ static void holds_to_its_limits(void **state)
     buffer_printf(&example->out, "]}");
     assert_refused(example, take_text(example), "10001 symbols; the limit is 10000");
 
+    buffer_printf(&example->out, RECORD("%0*d.R", ""), SCHEMA_MAX_NAME_BYTES, 0);
+    assert_refused(example, take_text(example), "longer than 1024 bytes");
+
     buffer_printf(&example->out, "%*s", SCHEMA_MAX_BYTES + 1, "'int'");
     assert_refused(example, take_text(example), "the limit is 4194304");
 }
