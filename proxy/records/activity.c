@@ -207,7 +207,7 @@ bool activity_report(struct activity *activity, struct arena *arena, struct acti
             report_lane(lane, arena, copy);
     }
     pthread_mutex_unlock(&activity->mutex);
-    if (!arena->failed && report->count > 1)
+    if (!arena->failed && report->items)
         qsort(report->items, report->count, sizeof *report->items, by_name);
     return !arena->failed;
 }

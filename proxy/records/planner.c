@@ -25,6 +25,7 @@ struct side {
     struct arena *arena;
     struct side_plan *plan;
     const struct schema *avro; /* of the bodies that reach `plan` */
+    bool is_selected;          /* `select` writes the side, in its final form */
 };
 
 void planner_deinit(struct planner *planner)
@@ -160,6 +161,10 @@ static bool load_avro(struct build *build, struct side *side)
 static bool derive_avro(struct build *build, const struct side *side, struct avro_input *input)
 {
     const struct label *label = build->label;
+    if (side->is_selected) {
+        *input = (struct avro_input){.schema = side->avro};
+        return true;
+    }
     if (side->is_key)
         return derive_key(side->arena, side->avro, build->topic, label ? label->name : NULL,
                           slice_of(label ? label->text : NULL), input, build->error);
@@ -179,7 +184,8 @@ static bool plan_avro(struct build *build, struct side *side)
         return error_set(build->error, "out of memory");
     if (!subject_find(&subject, side->arena, input.schema, &choice, build->error))
         return false;
-    if (!choice.schema && !side->is_key && !subject.schemas->client.table->registry.read_only)
+    if (!choice.schema && !side->is_key && !side->is_selected &&
+        !subject.schemas->client.table->registry.read_only)
         register_narrower(build, subject, input.schema);
     if (!choice.schema && !subject_add(&subject, side->arena, input.schema, &choice, build->error))
         return false;
@@ -188,8 +194,9 @@ static bool plan_avro(struct build *build, struct side *side)
         avro_plan_compile(side->arena, &input, choice.schema, build->error);
     if (!avro)
         return false;
-    /* A key is always checked, or one that was cut short would swallow the label. */
-    side->plan->avro = side->is_key || !avro->is_copy || avro->tail.size > 0 ? avro : NULL;
+    /* A source's key is always checked, or one that was cut short would swallow the label. */
+    side->plan->avro =
+        (side->is_key && !side->is_selected) || !avro->is_copy || avro->tail.size > 0 ? avro : NULL;
     return set_frame(build, side, choice.id);
 }
 
@@ -228,7 +235,7 @@ static bool plan_side(struct build *build, struct side *side)
 {
     if (side->avro)
         return plan_avro(build, side);
-    return !schema_ref_is_set(side->ref) || plan_json_schema(build, side);
+    return side->is_selected || !schema_ref_is_set(side->ref) || plan_json_schema(build, side);
 }
 
 static bool for_side(bool (*step)(struct build *, struct side *), struct build *build,
@@ -243,26 +250,71 @@ static bool for_side(bool (*step)(struct build *, struct side *), struct build *
                       schema_ref_text(side->ref, text));
 }
 
+static void take_selected(const struct select_plan *select, enum select_side which,
+                          struct side *side)
+{
+    side->is_selected = select_writes(select, which);
+    if (!side->is_selected)
+        return;
+    side->avro = select_schema(select, which);
+    *side->plan = (struct side_plan){0};
+}
+
+static bool plan_select(struct build *build, struct side *key, struct side *value)
+{
+    struct record_plan *plan = build->plan;
+    const struct select_source source = {
+        .route = build->source->topic->route,
+        .topic = arena_text(&plan->arena, build->source->topic->name),
+        .origin = build->source->origin,
+        .schemas = {[SELECT_KEY] = key->avro, [SELECT_VALUE] = value->avro},
+    };
+    if (!source.topic)
+        return error_set(build->error, "out of memory");
+    plan->select = select_compile(&plan->arena, &source, build->error);
+    if (!plan->select)
+        return blame_schema(build, key);
+    take_selected(plan->select, SELECT_KEY, key);
+    take_selected(plan->select, SELECT_VALUE, value);
+    plan->key_is_opaque = plan->key_is_opaque && !key->is_selected;
+    return true;
+}
+
 static bool plan_sides(struct build *build)
 {
     struct record_plan *plan = build->plan;
     const struct route *route = build->source->topic->route;
-    struct side key = {true,       "key", route->key.format, plan->refs.key, &plan->arena,
-                       &plan->key, NULL};
+    struct side key = {
+        .is_key = true,
+        .name = "key",
+        .format = route->key.format,
+        .ref = plan->refs.key,
+        .arena = &plan->arena,
+        .plan = &plan->key,
+    };
     struct side value = {
-        false,        "value", route->value.format, plan->refs.value, &plan->value_arena,
-        &plan->value, NULL};
+        .name = "value",
+        .format = route->value.format,
+        .ref = plan->refs.value,
+        .arena = &plan->value_arena,
+        .plan = &plan->value,
+    };
     if (!for_side(load_avro, build, &key) || !for_side(load_avro, build, &value) ||
+        (select_needed(route) && !plan_select(build, &key, &value)) ||
         !for_side(plan_side, build, &key) || !for_side(plan_side, build, &value))
         return false;
-    if (!plan->value.avro)
+    if (!plan->value.avro && !plan->select)
         arena_deinit(&plan->value_arena);
     return true;
 }
 
 bool plan_needs_registry(const struct plan_request *request)
 {
-    return schema_ref_is_set(request->refs.key) || schema_ref_is_set(request->refs.value);
+    const struct route *route = request->source->topic->route;
+    /* `select` can make an Avro key or value where the source has none. */
+    return schema_ref_is_set(request->refs.key) || schema_ref_is_set(request->refs.value) ||
+           (select_needed(route) &&
+            (route->key.format == FORMAT_AVRO || route->value.format == FORMAT_AVRO));
 }
 
 enum verdict planner_compile(struct planner *planner, struct task *task,

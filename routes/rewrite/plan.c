@@ -95,6 +95,34 @@ void record_scratch_deinit(struct record_scratch *scratch)
     buffer_deinit(&scratch->value);
     buffer_deinit(&scratch->headers);
     buffer_deinit(&scratch->avro);
+    if (scratch->select)
+        select_scratch_free(scratch->select);
+    scratch->select = NULL;
+}
+
+static enum verdict hold_for_memory(struct record_scratch *scratch, struct error *error)
+{
+    record_scratch_deinit(scratch);
+    error_set(error, "out of memory");
+    return VERDICT_HOLD;
+}
+
+static enum verdict run_select(const struct select_plan *select, struct record_scratch *scratch,
+                               struct select_record *selected, struct error *error)
+{
+    if (!scratch->select)
+        scratch->select = select_scratch_new();
+    switch (scratch->select ? select_run(select, scratch->select, selected, error)
+                            : SELECT_NO_MEMORY) {
+    case SELECT_KEEP:
+        return VERDICT_KEEP;
+    case SELECT_DROP:
+        return VERDICT_FILTERED;
+    case SELECT_BAD:
+        return VERDICT_BAD;
+    default:
+        return hold_for_memory(scratch, error);
+    }
 }
 
 static bool write_body(const struct side_plan *side, struct slice body,
@@ -111,7 +139,7 @@ static bool write_body(const struct side_plan *side, struct slice body,
 static bool rewrite_key(const struct side_plan *side, struct record_scratch *scratch,
                         struct slice *key, struct error *error)
 {
-    if (!key->data || (!side->prefix.data && !side->json))
+    if (!key->data || (side->prefix.size == 0 && !side->json))
         return true;
     scratch->key.size = 0;
     buffer_put(&scratch->key, side->prefix);
@@ -137,20 +165,25 @@ static bool rewrite_value(const struct side_plan *side, struct record_scratch *s
 static struct headers rewrite_headers(const struct unframed *unframed, struct headers headers,
                                       struct slice label_header, struct buffer *out)
 {
-    if (!label_header.data && !unframed->key_header && !unframed->value_header)
+    if (label_header.size == 0 && !unframed->key_header && !unframed->value_header)
         return headers;
     out->size = 0;
     int32_t count = unframed_headers(unframed, headers, out);
     buffer_put(out, label_header);
-    return (struct headers){count + (label_header.data != NULL), buffer_slice(out)};
+    return (struct headers){count + (label_header.size > 0), buffer_slice(out)};
 }
 
 enum verdict record_plan_run(const struct record_plan *plan, struct record_scratch *scratch,
                              const struct unframed *unframed, struct record *record,
                              struct error *error)
 {
-    struct slice key = unframed->key;
-    struct slice value = unframed->value;
+    struct select_record selected = {{unframed->key, unframed->value}, record->timestamp_ms};
+    enum verdict verdict =
+        plan->select ? run_select(plan->select, scratch, &selected, error) : VERDICT_KEEP;
+    if (verdict != VERDICT_KEEP)
+        return verdict;
+    struct slice key = selected.bodies[SELECT_KEY];
+    struct slice value = selected.bodies[SELECT_VALUE];
     bool readable = rewrite_key(&plan->key, scratch, &key, error) &&
                     rewrite_value(&plan->value, scratch, &value, error);
     struct slice label_header = !key.data || plan->key_is_opaque ? plan->label_header : SLICE_NULL;
@@ -158,11 +191,8 @@ enum verdict record_plan_run(const struct record_plan *plan, struct record_scrat
         rewrite_headers(unframed, record->headers, label_header, &scratch->headers);
 
     if (scratch->key.failed || scratch->value.failed || scratch->headers.failed ||
-        scratch->avro.failed) {
-        record_scratch_deinit(scratch);
-        error_set(error, "out of memory");
-        return VERDICT_HOLD;
-    }
+        scratch->avro.failed)
+        return hold_for_memory(scratch, error);
     if (!readable)
         return VERDICT_BAD;
     record->key = key;

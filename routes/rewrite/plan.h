@@ -9,7 +9,7 @@
 #include "routes/avro/plan.h"
 #include "routes/rewrite/framing.h"
 #include "routes/rewrite/json_key.h"
-#include "routes/table/table.h"
+#include "routes/select/select.h"
 
 /* With nothing set, the side is unchanged. */
 struct side_plan {
@@ -23,6 +23,7 @@ struct record_plan {
     struct arena arena;       /* holds the plan itself */
     struct arena value_arena; /* the value's schemas, which are large and seldom needed for long */
     struct schema_refs refs;
+    const struct select_plan *select; /* NULL for a route that only labels and renames */
     struct side_plan key;
     struct side_plan value;
     struct slice label_header; /* encoded; null where the route adds no label */
@@ -48,6 +49,7 @@ struct record_framing route_framing(const struct table *table, const struct rout
 /* One thread's memory for rewritten records. Zeroed, it is ready. */
 struct record_scratch {
     struct buffer key, value, headers, avro;
+    struct select_scratch *select;
 };
 
 void record_scratch_deinit(struct record_scratch *scratch);
