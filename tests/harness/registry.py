@@ -1,5 +1,6 @@
 """A small Confluent Schema Registry that fails on demand. Its state outlives an outage."""
 
+import collections
 import contextlib
 import json
 import re
@@ -10,10 +11,10 @@ from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from harness.ports import HOST, PortBlock
-from harness.schema_store import Refusal, SchemaStore
+from harness.schema_store import Refusal, SchemaStore, split_context
 
 
 @dataclass
@@ -37,7 +38,9 @@ class Registry:
     """`with` starts and ends it. `store` holds the schemas, and `requests` all that was asked."""
 
     def __init__(self) -> None:
-        self.store = SchemaStore()
+        self.contexts = collections.defaultdict[str, SchemaStore](SchemaStore)
+        self.store = self.contexts[""]
+        self.authorization: str | None = None  # the header's value, if one is required
         self.requests: list[Request] = []
         self._faults: list[Fault] = []
         self._lock = threading.Lock()
@@ -89,7 +92,8 @@ class Registry:
     def register(self, subject: str, schema: object) -> int:
         """Registers an Avro schema, given as parsed JSON, without going through HTTP."""
         with self._lock:
-            return self.store.register(subject, {"schema": json.dumps(schema)})["id"]
+            context, name = split_context(subject)
+            return self.contexts[context].register(name, {"schema": json.dumps(schema)})["id"]
 
     def schema(self, schema_id: int) -> Any:
         """An Avro schema as parsed JSON."""
@@ -101,8 +105,10 @@ class Registry:
         line = f"{request.method} {urlsplit(request.path).path}"
         try:
             self._apply_faults(line)
+            if self.authorization and request.headers["Authorization"] != self.authorization:
+                raise Refusal(401, 401, "Unauthorized")
             with self._lock:
-                return 200, self._dispatch(line, request.body)
+                return 200, self._dispatch(line, request)
         except Refusal as refusal:
             return refusal.status, {"error_code": refusal.code, "message": refusal.message}
 
@@ -113,11 +119,16 @@ class Registry:
                     raise Refusal(fault.status, fault.status, "A fault that the test asked for")
                 fault.lifted.wait()
 
-    def _dispatch(self, line: str, body: Any) -> object:
-        store = self.store
+    def _dispatch(self, line: str, request: Request) -> object:
+        """A subject names the context: the one in the path, or else the one in the query."""
+        in_path = re.search("/subjects/([^/]+)", line)
+        in_query = parse_qs(urlsplit(request.path).query).get("subject", [""])[0]
+        context, _ = split_context(unquote(in_path[1]) if in_path else in_query)
+        store, body = self.contexts[context], request.body
         endpoints: dict[str, Callable[..., object]] = {
             r"GET /schemas/ids/(\d+)": lambda number: store.by_id(int(number)),
             r"GET /schemas/ids/(\d+)/versions": lambda number: store.uses(int(number)),
+            "GET /schemas/guids/([^/]+)": store.by_guid,
             "GET /subjects": lambda: sorted(store.subjects),
             "GET /subjects/([^/]+)/versions": store.versions,
             "GET /subjects/([^/]+)/versions/([^/]+)": store.version,
@@ -131,7 +142,9 @@ class Registry:
         }
         for pattern, endpoint in endpoints.items():
             if match := re.fullmatch(pattern, line):
-                return endpoint(*(part and unquote(part) for part in match.groups()))
+                return endpoint(
+                    *(part and split_context(unquote(part))[1] for part in match.groups())
+                )
         raise Refusal(404, 404, "HTTP 404 Not Found")
 
 

@@ -1,10 +1,12 @@
 """The test registry's schemas and rules. Methods take and return the REST API's JSON bodies."""
 
 import json
+import uuid
 import warnings
 from typing import Any
 
 import avro.errors
+import avro.name
 import avro.schema
 from avro.compatibility import ReaderWriterCompatibilityChecker
 
@@ -17,25 +19,18 @@ class Refusal(Exception):
         self.status, self.code, self.message = status, code, message
 
 
-def _parse_avro(text: str) -> avro.schema.Schema:
-    with warnings.catch_warnings(action="ignore"):
-        return avro.schema.parse(text)
+def split_context(subject: str) -> tuple[str, str]:
+    """`:.test:orders-value` is the subject `orders-value` of the context `test`."""
+    context, _, name = subject.removeprefix(":.").partition(":")
+    return (context, name) if subject.startswith(":.") else ("", subject)
 
 
-def _stored_form(body: Body) -> Body:
-    """As in the real registry, white space and the order of an object's keys make no new schema."""
-    kind = body.get("schemaType") or "AVRO"
-    if kind != "AVRO":
-        return {"schema": body["schema"], "schemaType": kind}
-    try:
-        _parse_avro(body["schema"])
-    except (avro.errors.AvroException, KeyError) as error:
-        raise Refusal(422, 42201, f"Invalid schema: {error}") from error
-    return {"schema": json.dumps(json.loads(body["schema"]), separators=(",", ":"))}
+def _guid(schema: Body) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(schema)))
 
 
 def _same(one: Body, other: Body) -> bool:
-    if "schemaType" in one or "schemaType" in other:
+    if one.keys() != {"schema"} or other.keys() != {"schema"}:
         return one == other
     return json.loads(one["schema"]) == json.loads(other["schema"])
 
@@ -51,7 +46,13 @@ class SchemaStore:
     def by_id(self, schema_id: int) -> Body:
         if schema_id not in self.schemas:
             raise Refusal(404, 40403, f"Schema {schema_id} not found")
-        return self.schemas[schema_id]
+        return {**self.schemas[schema_id], "guid": _guid(self.schemas[schema_id])}
+
+    def by_guid(self, guid: str) -> Body:
+        for schema_id, schema in self.schemas.items():
+            if _guid(schema) == guid:
+                return self.by_id(schema_id)
+        raise Refusal(404, 40403, f"Schema {guid} not found")
 
     def uses(self, schema_id: int) -> list[Body]:
         self.by_id(schema_id)
@@ -72,17 +73,17 @@ class SchemaStore:
         if number not in versions:
             raise Refusal(404, 40402, f"Version {version} not found.")
         schema_id = self.subjects[subject][number - 1]
-        return {"subject": subject, "version": number, "id": schema_id, **self.schemas[schema_id]}
+        return {"subject": subject, "version": number, "id": schema_id, **self.by_id(schema_id)}
 
     def look_up(self, subject: str, body: Body) -> Body:
-        schema_id = self._id_of(_stored_form(body))
+        schema_id = self._id_of(self._stored_form(body))
         for number in self.versions(subject):
             if self.subjects[subject][number - 1] == schema_id:
                 return self.version(subject, number)
         raise Refusal(404, 40403, "Schema not found")
 
     def register(self, subject: str, body: Body) -> Body:
-        schema = _stored_form(body)
+        schema = self._stored_form(body)
         schema_id = self._id_of(schema) or max(self.schemas, default=0) + 1
         if schema_id not in self.subjects.get(subject, []):
             if conflicts := self._conflicts(subject, schema):
@@ -94,10 +95,10 @@ class SchemaStore:
                 )
             self.schemas.setdefault(schema_id, schema)
             self.subjects.setdefault(subject, []).append(schema_id)
-        return {"id": schema_id}
+        return {"id": schema_id, **self.by_id(schema_id)}
 
     def test_compatibility(self, subject: str, body: Body) -> Body:
-        conflicts = self._conflicts(subject, _stored_form(body))
+        conflicts = self._conflicts(subject, self._stored_form(body))
         return {"is_compatible": not conflicts, "messages": conflicts}
 
     def level(self, subject: str | None) -> Body:
@@ -107,6 +108,28 @@ class SchemaStore:
         self.levels[subject] = body["compatibility"]
         return body
 
+    def _parse_avro(self, schema: Body, names: avro.name.Names | None = None) -> avro.schema.Schema:
+        names = names or avro.name.Names()
+        for reference in schema.get("references", []):
+            if reference["name"] not in names.names:
+                subject = split_context(reference["subject"])[1]
+                self._parse_avro(self.version(subject, reference["version"]), names)
+        with warnings.catch_warnings(action="ignore"):
+            return avro.schema.make_avsc_object(json.loads(schema["schema"]), names)
+
+    def _stored_form(self, body: Body) -> Body:
+        """As in the real registry, white space and the order of keys make no new Avro schema."""
+        references = {"references": body["references"]} if body.get("references") else {}
+        kind = body.get("schemaType") or "AVRO"
+        if kind != "AVRO":
+            return {"schema": body["schema"], "schemaType": kind, **references}
+        try:
+            self._parse_avro({"schema": body["schema"], **references})
+        except (avro.errors.AvroException, KeyError, ValueError) as error:
+            raise Refusal(422, 42201, f"Invalid schema: {error}") from error
+        text = json.dumps(json.loads(body["schema"]), separators=(",", ":"))
+        return {"schema": text, **references}
+
     def _id_of(self, schema: Body) -> int | None:
         return next((key for key, known in self.schemas.items() if _same(known, schema)), None)
 
@@ -115,10 +138,10 @@ class SchemaStore:
         ids = self.subjects.get(subject, [])
         if "schemaType" in schema:
             return []
-        new = _parse_avro(schema["schema"])
+        new = self._parse_avro(schema)
         messages: list[str] = []
         for schema_id in ids if level.endswith("TRANSITIVE") else ids[-1:]:
-            old = _parse_avro(self.schemas[schema_id]["schema"])
+            old = self._parse_avro(self.schemas[schema_id])
             pairs = {"BACKWARD": [(new, old)], "FORWARD": [(old, new)], "NONE": []}
             pairs["FULL"] = [(new, old), (old, new)]
             for reader, writer in pairs[level.removesuffix("_TRANSITIVE")]:
