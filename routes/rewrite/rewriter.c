@@ -7,6 +7,12 @@
 /* A source batch whose codec saved less than this share is not worth compressing again. */
 static const double worthwhile_ratio = 1.1;
 
+enum {
+    /* Nor is a lone record below this, as on a live tail: starting a codec costs more than it
+     * saves. */
+    LONE_RECORD_BYTES = 2048
+};
+
 struct rewriter {
     struct codecs *codecs;
     struct aborted_filter aborted;
@@ -120,8 +126,12 @@ static enum transform_end rewrite_records(struct run *run, struct record_reader 
                                : TRANSFORM_DONE;
 }
 
-static enum codec choose_codec(const struct transform_job *job, enum codec source, double ratio)
+static enum codec choose_codec(const struct transform_job *job, const struct record_reader *reader,
+                               double ratio)
 {
+    enum codec source = batch_codec(reader->batch);
+    if (reader->records_left == 1 && cursor_left(&reader->bytes) < LONE_RECORD_BYTES)
+        return CODEC_NONE;
     if (job->uncompressed ||
         job->from.source->topic->route->compression == ROUTE_COMPRESSION_NONE ||
         (source == CODEC_ZSTD && !job->zstd_allowed) || ratio < worthwhile_ratio)
@@ -144,7 +154,7 @@ static enum transform_end rewrite_to_fit(struct run *run, const struct record_re
     struct buffer *out = run->out;
     double ratio = (double)cursor_left(&reader->bytes) /
                    (double)MAX(batch->bytes.size - BATCH_HEADER_BYTES, (size_t)1);
-    enum codec codec = choose_codec(run->job, batch_codec(batch), ratio);
+    enum codec codec = choose_codec(run->job, reader, ratio);
     size_t room = room_left(run);
     size_t plain_limit = scaled(room, codec == CODEC_NONE ? 1.0 : ratio);
     const struct progress before = run->progress;

@@ -240,6 +240,12 @@ static void the_codec_is_the_sources_unless_there_is_a_reason(void **state)
     read_topic(rig, "raw");
     run(rig);
     assert_int_equal(first_batch(rig).attributes, CODEC_NONE);
+
+    buffer_clear(&rig->in);
+    PUT_BATCH(&rig->in, (struct batch_recipe){.codec = CODEC_ZSTD}, text_record(0, "a", value));
+    read_topic(rig, "text");
+    run(rig);
+    assert_int_equal(first_batch(rig).attributes, CODEC_NONE);
 }
 
 static void put_bad_key(struct rig *rig)
