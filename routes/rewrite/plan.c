@@ -85,7 +85,7 @@ void record_plan_describe_settings(const struct table *table, const struct route
     for (size_t i = 0; origin && i < origin->labels.count; i++) {
         describe_text(out, origin->labels.items[i].name);
         describe_text(out, origin->labels.items[i].text);
-        buffer_int8(out, (int8_t)origin->labels.items[i].is_integer);
+        buffer_int8(out, (int8_t)select_label_kind(route, slice_of(origin->labels.items[i].name)));
     }
 }
 

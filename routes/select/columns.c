@@ -22,8 +22,7 @@ static const struct sql_expr *null_constant(struct columns *columns, const struc
     return sql_constant(&columns->binder, node, (struct sql_type){0}, (struct sql_value){0});
 }
 
-/* Every origin of a route must give a label the same type, or they could not share a schema. */
-static enum sql_type_kind label_kind(const struct route *route, struct slice name)
+enum sql_type_kind select_label_kind(const struct route *route, struct slice name)
 {
     enum sql_type_kind kind = SQL_TYPE_INTEGER;
     FOR_EACH(origin, route->origins) {
@@ -42,7 +41,7 @@ static const struct sql_expr *bind_label(struct columns *columns, const struct s
     if (!label)
         return sql_bind_fail(&columns->binder, node, "the origin has no label %s", node->text);
     struct sql_value value;
-    sql_give_integer(&value, label_kind(columns->source.route, slice_of(node->text)),
+    sql_give_integer(&value, select_label_kind(columns->source.route, slice_of(node->text)),
                      label->integer);
     if (value.kind == SQL_TYPE_STRING)
         sql_give_string(&value, slice_of(label->text));

@@ -69,7 +69,7 @@ static struct schema_member derive_value(struct columns *columns, struct output 
 static bool is_left_out(const struct output *output)
 {
     return output->kind == OUTPUT_VALUE && output->expr->type.kind == SQL_TYPE_NULL &&
-           !column_of(output->expr) && output->node->kind != SQL_NULL;
+           !output->expr->declared && output->node->kind != SQL_NULL;
 }
 
 /* Whether `next` is copied unchanged from just after `first`'s run, so that one copy does both. */

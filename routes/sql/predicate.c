@@ -155,7 +155,10 @@ static enum sql_type_kind kind_to_compare(const struct sql_expr *expr)
         enum sql_type_kind as_time = sql_is_temporal(kind) ? kind : (*item)->moment.kind;
         temporal = MAX(temporal, as_time);
         wants_temporal |= kind == SQL_TYPE_STRING || sql_is_temporal(kind);
-        if (first == SQL_TYPE_NULL && kind != SQL_TYPE_DYNAMIC)
+        /* Any JSON value can be read as a string, but not as a number. */
+        bool prefers =
+            kind == SQL_TYPE_STRING && expr->operands.items[0]->type.kind == SQL_TYPE_DYNAMIC;
+        if (prefers || (first == SQL_TYPE_NULL && kind != SQL_TYPE_DYNAMIC))
             first = sql_is_number(kind) ? SQL_TYPE_DYNAMIC : kind;
     }
     return temporal && wants_temporal ? temporal : first;

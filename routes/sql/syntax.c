@@ -2,7 +2,7 @@
  * The grammar of expressions, by precedence climbing. A function that gives NULL has failed the
  * parser, and each takes NULL for an operand, so a failure needs no check until the end.
  */
-#include "routes/sql/decimal.h"
+#include "routes/sql/cast.h"
 #include "routes/sql/functions.h"
 #include "routes/sql/grammar.h"
 #include "routes/sql/parser.h"
@@ -89,12 +89,21 @@ static struct sql_node *parse_text(struct sql_parser *parser, enum sql_kind kind
     return node && (node->text = sql_take_value(parser)) ? node : NULL;
 }
 
+static bool is_number(struct slice text)
+{
+    struct sql_run run = {0};
+    struct sql_value value;
+    bool has_exponent = memchr(text.data, 'e', text.size) || memchr(text.data, 'E', text.size);
+    bool valid = sql_parse_number(&run, text, &value);
+    sql_run_deinit(&run);
+    return valid && (has_exponent || value.kind != SQL_TYPE_DOUBLE);
+}
+
 static struct sql_node *parse_number(struct sql_parser *parser, bool negative)
 {
-    struct decimal number;
-    if (!decimal_parse(parser->token.text, &number))
-        sql_fail(parser, parser->token.position, "this is not a number of at most %d digits",
-                 DECIMAL_MAX_DIGITS);
+    if (!is_number(parser->token.text))
+        sql_fail(parser, parser->token.position,
+                 "this is not a number of at most %d digits, nor a DOUBLE", DECIMAL_MAX_DIGITS);
     struct sql_node *node = parse_text(parser, SQL_NUMBER);
     if (node && negative && !(node->text = arena_printf(parser->arena, "-%s", node->text)))
         sql_fail(parser, node->position, "out of memory");
