@@ -102,8 +102,7 @@ static bool evaluate_binary(const struct sql_expr *expr, struct sql_run *run,
 {
     struct sql_value a;
     struct sql_value b;
-    if (!sql_evaluate(expr->operands.items[0], run, &a) ||
-        !sql_evaluate(expr->operands.items[1], run, &b))
+    if (!sql_evaluate_both(expr, run, &a, &b))
         return false;
     if (expr->type.kind == SQL_TYPE_STRING ||
         (a.kind == SQL_TYPE_STRING && b.kind == SQL_TYPE_STRING))

@@ -25,5 +25,12 @@ const struct sql_expr *sql_bind_call(struct sql_binder *binder, const struct sql
 const struct sql_expr *sql_bind_case(struct sql_binder *binder, const struct sql_node *node);
 const struct sql_expr *sql_bind_predicate(struct sql_binder *binder, const struct sql_node *node);
 
+MUST_USE static inline bool sql_evaluate_both(const struct sql_expr *expr, struct sql_run *run,
+                                              struct sql_value *a, struct sql_value *b)
+{
+    return sql_evaluate(expr->operands.items[0], run, a) &&
+           sql_evaluate(expr->operands.items[1], run, b);
+}
+
 /* Whether two values that are not null are equal. False when they can't be compared. */
 bool sql_are_equal(const struct sql_value *a, const struct sql_value *b);

@@ -110,8 +110,7 @@ static bool evaluate_pair(const struct sql_expr *expr, struct sql_run *run,
 {
     struct sql_value a;
     struct sql_value b;
-    if (!sql_evaluate(expr->operands.items[0], run, &a) ||
-        !sql_evaluate(expr->operands.items[1], run, &b))
+    if (!sql_evaluate_both(expr, run, &a, &b))
         return false;
     bool has_null = a.kind == SQL_TYPE_NULL || b.kind == SQL_TYPE_NULL;
     bool holds = a.kind != b.kind;

@@ -1,8 +1,14 @@
 #include "routes/sql/value.h"
 
+enum {
+    KEPT_TEXT_BYTES = 1 << 20
+};
+
 void sql_run_start(struct sql_run *run, int64_t timestamp_ms)
 {
     arena_clear(&run->arena);
+    if (run->text.capacity > KEPT_TEXT_BYTES)
+        buffer_deinit(&run->text);
     buffer_clear(&run->text);
     run->timestamp_ms = timestamp_ms;
     run->built_bytes = 0;

@@ -1,4 +1,5 @@
 #include "routes/sql/parser.h"
+#include "tests/unit/support/selecting.h"
 #include "tests/unit/support/tables.h"
 #include "tests/unit/support/unit.h"
 
@@ -85,13 +86,35 @@ static void errors_give_the_byte_and_the_cause(void **state)
     }
 }
 
-static const char *reprint_nested(struct arena *arena, const char *before, const char *after,
-                                  size_t times)
+static const char *nested(struct arena *arena, const char *before, const char *after, size_t times)
 {
     struct buffer text = {0};
     for (size_t i = 0; i < 2 * times + 1; i++)
-        buffer_put(&text, slice_of(i < times ? before : i == times ? "a" : after));
-    return reprint(arena, arena_adopt(arena, &text));
+        buffer_printf(&text, "%s", i < times ? before : i == times ? "a" : after);
+    return (const char *)arena_adopt(arena, &text).data;
+}
+
+static const char *reprint_nested(struct arena *arena, const char *before, const char *after,
+                                  size_t times)
+{
+    return reprint(arena, slice_of(nested(arena, before, after, times)));
+}
+
+static void run_the_deepest(struct arena *arena)
+{
+    static const char *const NESTS[][3] = {{"", " * 1.0 ", "1.000"},
+                                           {"ucase(", ")", "'1'"},
+                                           {"struct(a := ", ")", "{'a':{'a':1}}"},
+                                           {"coalesce(b, ", ")", "1"},
+                                           {"cast(", " as double)", "1.0"},
+                                           {"", "->b", "null"}};
+    for (size_t i = 0; i < COUNT_OF(NESTS); i++) {
+        struct trial trial = {.value_select =
+                                  nested(arena, NESTS[i][0], NESTS[i][1], SQL_MAX_DEPTH - 1)};
+        trial_init(&trial);
+        assert_contains(trial_run(&trial, NULL, "{'a':1}"), NESTS[i][2]);
+        trial_deinit(&trial);
+    }
 }
 
 static void *try_limits(void *unused)
@@ -110,6 +133,7 @@ static void *try_limits(void *unused)
     assert_contains(reprint_nested(&arena, "(", " and b)", 20000), "a AND b AND b");
     assert_contains(reprint_nested(&arena, "", " or a", 60000),
                     "0: the expression has 300001 bytes, and the limit is 262144");
+    run_the_deepest(&arena);
     arena_deinit(&arena);
     return unused;
 }
