@@ -210,6 +210,13 @@ static bool derive_json(struct build *build, const struct side *side,
     *derived = json_schema_derive(source->text, title, build->error);
     if (!*derived)
         return false;
+    if (side->is_selected) {
+        json_t *whole = *derived;
+        *derived = select_json_schema(build->plan->select, side->is_key ? SELECT_KEY : SELECT_VALUE,
+                                      whole);
+        json_decref(whole);
+        return *derived || error_set(build->error, "out of memory");
+    }
     return !side->plan->json || json_schema_add_label(derived, build->label->name,
                                                       &side->plan->json->form, build->error);
 }
@@ -235,7 +242,8 @@ static bool plan_side(struct build *build, struct side *side)
 {
     if (side->avro)
         return plan_avro(build, side);
-    return side->is_selected || !schema_ref_is_set(side->ref) || plan_json_schema(build, side);
+    return side->format != FORMAT_JSON || !schema_ref_is_set(side->ref) ||
+           plan_json_schema(build, side);
 }
 
 static bool for_side(bool (*step)(struct build *, struct side *), struct build *build,

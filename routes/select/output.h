@@ -49,3 +49,6 @@ const char *output_json_separator(const struct buffer *out);
 /* Puts Kafka Connect's wrapper around the `payload` that output_json_write gave for `root`. */
 void output_connect_wrap(const struct output *root, struct slice payload, struct reading *reading,
                          struct buffer *out);
+/* As select_json_schema. */
+MUST_USE json_t *output_json_schema(const struct output *root, enum select_side side, bool is_ksql,
+                                    json_t *source);

@@ -133,6 +133,13 @@ const struct schema *select_schema(const struct select_plan *plan, enum select_s
     return plan->sides[side].schema;
 }
 
+json_t *select_json_schema(const struct select_plan *plan, enum select_side side, json_t *source)
+{
+    const struct side *made = &plan->sides[side];
+    return made->output ? output_json_schema(made->output, side, made->is_ksql, source)
+                        : json_incref(source);
+}
+
 struct select_scratch *select_scratch_new(void)
 {
     return calloc(1, sizeof(struct select_scratch));

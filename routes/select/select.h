@@ -12,6 +12,8 @@
 #include "routes/sql/parser.h"
 #include "routes/table/table.h"
 
+#include <jansson.h>
+
 enum select_side {
     SELECT_KEY,
     SELECT_VALUE,
@@ -63,6 +65,12 @@ select_compile(struct arena *arena, const struct select_source *source, struct e
 bool select_writes(const struct select_plan *plan, enum select_side side);
 /* The final Avro schema of a side that the plan makes. NULL if not Avro, or if always null. */
 const struct schema *select_schema(const struct select_plan *plan, enum select_side side);
+/*
+ * The JSON Schema of a JSON side that the plan makes, from the source's for that side. The caller
+ * owns it. NULL when out of memory.
+ */
+MUST_USE json_t *select_json_schema(const struct select_plan *plan, enum select_side side,
+                                    json_t *source);
 
 /* One for each thread. */
 MUST_USE struct select_scratch *select_scratch_new(void);
