@@ -1,0 +1,42 @@
+/*
+ * A snapshot restates a book at the ledger's end, at about two bytes a cut and without what was
+ * pruned, so that the blocks before it can be trimmed:
+ *
+ *     ... trimmed | as_of   heads   pages   seal
+ *
+ * Other blocks may fall anywhere among these, those of another snapshot too. It changes no order,
+ * and one that is never sealed does no harm.
+ */
+#pragma once
+
+#include "routes/cuts/book.h"
+
+struct snapshot {
+    int64_t as_of;  /* trim to here once the seal is stored */
+    bool is_sealed; /* the last block has been given */
+
+    int64_t reset_end;
+    struct buffer heads;
+    size_t heads_given; /* bytes */
+    struct {
+        uint64_t *items;
+        size_t count;
+    } keys;
+    size_t key_at;
+    int64_t page_at; /* by number */
+};
+
+/* Whether the ledger holds twice what it must, and `slack_bytes` more. */
+bool snapshot_is_due(const struct book *book, int64_t slack_bytes);
+
+/* Call snapshot_deinit even after a failure. */
+MUST_USE bool snapshot_init(struct snapshot *snapshot, const struct book *book);
+void snapshot_deinit(struct snapshot *snapshot);
+
+/*
+ * Fills `entries`, which is empty unless the last call wanted a block. The book may have read on
+ * meanwhile. Give up on the
+ * snapshot unless each block is stored before the next is asked for.
+ */
+MUST_USE enum lookup snapshot_next(struct snapshot *snapshot, struct book *book,
+                                   struct buffer *entries);
