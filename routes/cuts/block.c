@@ -49,12 +49,3 @@ bool block_open(struct slice block, struct cursor *entries, struct error *error)
     cursor_take(entries, BLOCK_HEADER_BYTES);
     return true;
 }
-
-bool entry_read(struct cursor *entries, struct entry *entry)
-{
-    if (cursor_left(entries) == 0)
-        return false;
-    entry->kind = (enum entry_kind)number_read(entries, ENTRY_RESET);
-    entry->body = cursor_over(cursor_take(entries, (size_t)number_read(entries, BLOCK_MAX_BYTES)));
-    return !entries->failed;
-}

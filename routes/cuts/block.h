@@ -46,8 +46,6 @@ void entry_wrap(struct buffer *out, size_t start, enum entry_kind kind);
 /* Whether the sum is right, in any version. */
 bool block_intact(struct slice block);
 MUST_USE bool block_open(struct slice block, struct cursor *entries, struct error *error);
-/* False at the end, and when `entries` has failed. */
-bool entry_read(struct cursor *entries, struct entry *entry);
 
 static inline void number_write(struct buffer *out, int64_t number)
 {
@@ -62,4 +60,14 @@ static inline int64_t number_read(struct cursor *cursor, int64_t most)
         return (int64_t)number;
     cursor_fail(cursor);
     return 0;
+}
+
+/* False at the end, and when `entries` has failed. */
+static inline bool entry_read(struct cursor *entries, struct entry *entry)
+{
+    if (cursor_left(entries) == 0)
+        return false;
+    entry->kind = (enum entry_kind)number_read(entries, ENTRY_RESET);
+    entry->body = cursor_over(cursor_take(entries, (size_t)number_read(entries, BLOCK_MAX_BYTES)));
+    return !entries->failed;
 }

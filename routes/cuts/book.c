@@ -199,7 +199,7 @@ static bool has_every_page(const struct book *book)
 {
     size_t at = 0;
     for (const struct order *order; (order = map_next(&book->orders, &at));)
-        FOR_EACH (page, order->pages)
+        FOR_EACH(page, order->pages)
             if (!page->taken)
                 return false;
     return true;
@@ -214,7 +214,8 @@ bool book_apply(struct book *book, const struct stored_block *block, struct erro
     book->position = block->next_position;
     book->unsealed_bytes += (int64_t)block->stored_bytes;
     /* After going back, the rest of this block waits for its turn. */
-    for (struct entry entry; book->position == block->next_position && entry_read(&entries, &entry);)
+    for (struct entry entry;
+         book->position == block->next_position && entry_read(&entries, &entry);)
         if (!apply_entry(book, &entry, block->position))
             return entry.body.failed ? error_set(error, "an entry of kind %d is wrong", entry.kind)
                                      : error_set(error, "out of memory");
@@ -243,8 +244,8 @@ enum lookup book_page_runs(struct book *book, const struct order *order, const s
                            struct slice *runs)
 {
     if (page->position < 0) {
-        *runs = page->runs ? (struct slice){page->runs, page->size}
-                           : buffer_slice(&order->open_runs);
+        *runs =
+            page->runs ? (struct slice){page->runs, page->size} : buffer_slice(&order->open_runs);
         return LOOKUP_DONE;
     }
     for (struct cached_block *cached = book->cache; cached < book->cache + BOOK_CACHED_BLOCKS;

@@ -5,15 +5,15 @@ static bool covers(struct reach reach, const struct member *member)
     return reach.epoch == member->epoch && reach.end >= member_end(member);
 }
 
-enum verdict sighting_judge(const struct sighting *sighting, const struct member *member)
+enum verdict_on_member sighting_judge(const struct sighting *sighting, const struct member *member)
 {
     if (sighting->leader_epoch < 0 || sighting->leader_epoch < member->epoch)
-        return VERDICT_STALE;
+        return MEMBER_OF_NEWER_LEADER;
     /* A leader's log never shrinks during its own epoch. */
     if (member->epoch < 0 || member->epoch == sighting->leader_epoch ||
         covers(sighting->stable, member) || covers(sighting->answer, member))
-        return VERDICT_INTACT;
-    return sighting->asked_epoch == member->epoch ? VERDICT_DIVERGED : VERDICT_UNKNOWN;
+        return MEMBER_INTACT;
+    return sighting->asked_epoch == member->epoch ? MEMBER_DIVERGED : MEMBER_IN_DOUBT;
 }
 
 void draft_begin(struct draft *draft, const struct order *order, int64_t wall_ms, int64_t table_ms,
@@ -85,7 +85,7 @@ enum admission draft_admit(struct draft *draft, const struct sighting *sighting)
 {
     const struct member *member = order_member(draft->order, &sighting->source);
     if (member && member->limit == MEMBER_OPEN)
-        return sighting_judge(sighting, member) == VERDICT_DIVERGED
+        return member->lane == sighting->lane && sighting_judge(sighting, member) == MEMBER_DIVERGED
                    ? admit_diverged(draft, sighting, member)
                    : ADMISSION_NOT_NEEDED;
     if (sighting->stable.end <= sighting->log_start)
@@ -99,8 +99,8 @@ enum admission draft_admit(struct draft *draft, const struct sighting *sighting)
 bool draft_take(struct draft *draft, const struct sighting *sighting, int64_t end)
 {
     const struct member *member = order_member(draft->order, &sighting->source);
-    if (!member || member->limit != MEMBER_OPEN || draft->added[member->index] < 0 ||
-        sighting_judge(sighting, member) != VERDICT_INTACT)
+    if (!member || member->limit != MEMBER_OPEN || member->lane != sighting->lane ||
+        draft->added[member->index] < 0 || sighting_judge(sighting, member) != MEMBER_INTACT)
         return true;
     int64_t *added = &draft->added[member->index];
     int64_t wanted = MIN(end, sighting->stable.end) - member_end(member) - *added;

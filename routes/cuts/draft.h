@@ -10,7 +10,8 @@
 
 #include "routes/cuts/order.h"
 
-/* A log has records of `epoch`, and none of a later one below `end`. An epoch of -1 says nothing. */
+/* A log has records of `epoch`, and none of a later one below `end`. An epoch of -1 says nothing.
+ */
 struct reach {
     int32_t epoch;
     int64_t end;
@@ -28,15 +29,15 @@ struct sighting {
     struct reach answer;
 };
 
-enum verdict {
-    VERDICT_INTACT,
-    VERDICT_UNKNOWN,  /* ask the leader where the member's epoch ends */
-    VERDICT_STALE,    /* there is a newer leader */
-    VERDICT_DIVERGED, /* the leader's log lacks some of the member */
+enum verdict_on_member {
+    MEMBER_INTACT,
+    MEMBER_IN_DOUBT,        /* ask the leader where the member's epoch ends */
+    MEMBER_OF_NEWER_LEADER, /* there is a newer leader */
+    MEMBER_DIVERGED,        /* the leader's log lacks some of the member */
 };
 
 /* `member` is the source's newest, and open. */
-enum verdict sighting_judge(const struct sighting *sighting, const struct member *member);
+enum verdict_on_member sighting_judge(const struct sighting *sighting, const struct member *member);
 
 /* A cut in the making. The order must not change until draft_end. */
 struct draft {

@@ -78,8 +78,8 @@ static enum lookup walk_to(struct walk *walk, struct book *book, const struct or
     while (walk_next(walk, run)) {
         int64_t behind = offset - run->offset;
         if (behind < run->count) {
-            *run = (struct run){run->member, offset, run->source_offset + behind,
-                                run->count - behind};
+            *run =
+                (struct run){run->member, offset, run->source_offset + behind, run->count - behind};
             return LOOKUP_DONE;
         }
     }
@@ -97,7 +97,8 @@ enum lookup lookup_runs(struct book *book, const struct order *order, int32_t la
     struct walk walk;
     enum lookup found = walk_to(&walk, book, order, lane, offset, &runs[0]);
     if (found == LOOKUP_DONE && runs[0].member)
-        for (*count = 1; *count < room && walk_next(&walk, &runs[*count]); ++*count) {}
+        for (*count = 1; *count < room && walk_next(&walk, &runs[*count]); ++*count) {
+        }
     return found;
 }
 
@@ -143,8 +144,8 @@ static void count_passed(const struct order *order, const struct source_offset *
 static bool follows_only_passed(const struct order *order, const struct page *page, int32_t lane,
                                 const int64_t *passed)
 {
-    for (int32_t i = 0; i < page->width; i++)
-        if (page->taken[i] > passed[i] &&
+    for (int32_t i = 0; i < order->members.count; i++)
+        if (page_taken(page, i) > passed[i] &&
             (lane == ALL_LANES || order->members.items[i]->lane == lane))
             return false;
     return true;

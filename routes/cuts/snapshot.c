@@ -35,7 +35,8 @@ static void give_heads(struct snapshot *snapshot, struct buffer *entries)
     struct cursor heads = cursor_over(buffer_slice(&snapshot->heads));
     cursor_take(&heads, snapshot->heads_given);
     const uint8_t *start = heads.at;
-    for (struct entry head; heads.at - start < BLOCK_FULL_BYTES && entry_read(&heads, &head);) {}
+    for (struct entry head; heads.at - start < BLOCK_FULL_BYTES && entry_read(&heads, &head);) {
+    }
     buffer_append(entries, start, (size_t)(heads.at - start));
     snapshot->heads_given += (size_t)(heads.at - start);
 }

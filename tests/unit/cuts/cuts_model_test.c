@@ -224,7 +224,7 @@ static void watch(struct world *world, struct replica *replica, int number, int 
 
     const struct order *order = order_of(replica, topic);
     const struct member *member = order ? order_member(order, &log->id) : NULL;
-    if (!member || member->limit != MEMBER_OPEN || sighting_judge(seen, member) != VERDICT_UNKNOWN)
+    if (!member || member->limit != MEMBER_OPEN || sighting_judge(seen, member) != MEMBER_IN_DOUBT)
         return;
     seen->asked_epoch = member->epoch;
     seen->answer = (struct reach){member->epoch, 0};
@@ -302,7 +302,8 @@ static void advance_snapshot(struct model *model, struct replica *replica)
     struct buffer entries = {0};
     enum lookup found;
     while ((found = snapshot_next(&replica->snapshot, replica->book, &entries)) != LOOKUP_DONE &&
-           supply(model, replica, found)) {}
+           supply(model, replica, found)) {
+    }
     buffer_put(&entries, buffer_slice(&world->in_flight[roll(world, IN_FLIGHT)]));
     if (found == LOOKUP_DONE)
         append(world, &entries);
@@ -338,7 +339,7 @@ static bool serve(struct model *model, struct replica *replica, struct served *s
     /* A broker refuses a read that names an old leader epoch. */
     const struct sighting *seen = &replica->sightings[log->id.partition];
     if (!log_of(model->world, &seen->source) || seen->leader_epoch != log->leader_epoch ||
-        sighting_judge(seen, order_member(order, &log->id)) != VERDICT_INTACT)
+        sighting_judge(seen, order_member(order, &log->id)) != MEMBER_INTACT)
         return false;
     assert_true(run.source_offset < log->end);
     served->base = order->terms.base;

@@ -1,0 +1,73 @@
+#include "proxy/client/fetch.h"
+
+#include "protocol/messages/partition_map.h"
+
+enum {
+    FETCH_BY_ID_SINCE = 13,
+    FETCH_MAX_BYTES = 8 * 1024 * 1024,
+    ANSWER_TIMEOUT_MS = 10000, /* beyond the max wait */
+};
+
+static void add_query(struct fetch_request *request, const struct fetch_call *fetch,
+                      const struct fetch_query *query)
+{
+    struct fetch_topic *topic =
+        request->topics.count ? &request->topics.items[request->topics.count - 1] : NULL;
+    if (!topic || !uuid_equal(topic->topic_id, query->topic_id))
+        topic = ARENA_PUSH(fetch->arena, request->topics);
+    struct fetch_partition *partition = topic ? ARENA_PUSH(fetch->arena, topic->partitions) : NULL;
+    if (!partition)
+        return;
+    topic->name = slice_of("");
+    topic->topic_id = query->topic_id;
+    *partition = (struct fetch_partition){.partition_index = query->partition,
+                                          .current_leader_epoch = query->leader_epoch,
+                                          .fetch_offset = query->offset,
+                                          .last_fetched_epoch = -1,
+                                          .log_start_offset = -1,
+                                          .partition_max_bytes = fetch->partition_max_bytes};
+}
+
+bool client_fetch(struct task *task, struct client *client, struct fetch_call *fetch,
+                  struct error *error)
+{
+    struct fetch_request request = {.replica_id = -1,
+                                    .max_wait_ms = fetch->max_wait_ms,
+                                    .min_bytes = 1,
+                                    .max_bytes = FETCH_MAX_BYTES,
+                                    .isolation_level = READ_COMMITTED,
+                                    .session_epoch = -1,
+                                    .rack_id = slice_of("")};
+    struct partition_map asked = {.arena = fetch->arena};
+    FOR_EACH(query, fetch->queries) {
+        query->answer = NULL;
+        if (partition_map_add(&asked, uuid_slice(&query->topic_id), query->partition, query))
+            add_query(&request, fetch, query);
+    }
+    if (fetch->arena->failed)
+        return error_set(error, "out of memory");
+
+    struct call call = {.broker_id = fetch->broker_id,
+                        .api = API_FETCH,
+                        .request = &request,
+                        .arena = fetch->arena,
+                        .deadline_ms = clock_ms() + fetch->max_wait_ms + ANSWER_TIMEOUT_MS};
+    const struct fetch_response *response = client_call(task, client, &call, error);
+    if (!response)
+        return false;
+    if (call.version < FETCH_BY_ID_SINCE)
+        return error_set(error, "broker %d is older than Kafka 3.1, which merged layouts need",
+                         fetch->broker_id);
+    if (response->error_code != KAFKA_OK)
+        return error_set(error, "broker %d answered Fetch with error %d", fetch->broker_id,
+                         response->error_code);
+    FOR_EACH(topic, response->topics) {
+        FOR_EACH(partition, topic->partitions) {
+            struct fetch_query *query =
+                partition_map_get(&asked, uuid_slice(&topic->topic_id), partition->partition_index);
+            if (query)
+                query->answer = partition;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,35 @@
+/* How a merged route's partitions and sources map to an order's lanes. */
+#pragma once
+
+#include "routes/catalog/catalog.h"
+#include "routes/cuts/order.h"
+#include "routes/table/table.h"
+
+static inline bool is_hashed(const struct virtual_topic *topic)
+{
+    return topic->route->layout == LAYOUT_HASH;
+}
+
+static inline int32_t lane_of_partition(const struct virtual_topic *topic, int32_t partition)
+{
+    return is_hashed(topic) ? 0 : partition;
+}
+
+static inline int32_t lane_of_source(struct source_partition at)
+{
+    const struct virtual_topic *topic = at.source->topic;
+    return lane_of_partition(
+        topic, (int32_t)(source_number(at.source, at.partition) % topic->partition_count));
+}
+
+static inline struct source_id source_id_of(struct source_partition at)
+{
+    return (struct source_id){at.source->real->id, at.partition};
+}
+
+/*
+ * See order_terms. It covers the layout, the partition count and, for `hash`, how the key is made.
+ * Which sources there are is no part of it, since members name their own. False when out of memory.
+ */
+MUST_USE bool order_shape(const struct table *table, const struct virtual_topic *topic,
+                          uint64_t *shape);
