@@ -11,6 +11,9 @@ enum {
 
 bool reader_locate(struct reader *reader, const struct node *node)
 {
+    struct error cause = *reader->error;
+    error_set(reader->error, "%s%s", cause.text,
+              text_invisible_hint(reader->text, node->position.line));
     return text_locate_error(reader->error, reader->table->name, node->position);
 }
 

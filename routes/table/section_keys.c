@@ -42,8 +42,6 @@ static bool fail_unknown(struct reader *reader, const struct key *holder,
     if (!mapping->is_plain && pair->value->text && !pair->value->text[0])
         return reader_fail(reader, pair->key,
                            "this has no value; inside { }, put text with a comma in double quotes");
-    if (strstr(name, "\xc2\xa0"))
-        return reader_fail(reader, pair->key, "this line has a non-breaking space");
     const struct key *elsewhere = find_holder(&table_key, name);
     struct nearest_word nearest = {.typed = name};
     struct buffer listed = {0};

@@ -111,6 +111,16 @@ bool text_locate_error(struct error *error, const char *name, struct file_positi
     return error_wrap(error, "%s:%d:%d", name, position.line, position.column);
 }
 
+const char *text_invisible_hint(struct slice text, int32_t line)
+{
+    size_t start = text_offset_of(text, (struct file_position){line, 1});
+    struct slice rest = {text.data + start, text.size - start};
+    struct slice own = text_split(&rest, '\n');
+    if (memmem(own.data, own.size, "\xc2\xa0", 2))
+        return "; this line has a non-breaking space";
+    return memmem(own.data, own.size, "\xe2\x80\x8b", 3) ? "; this line has a zero-width space" : "";
+}
+
 struct slice text_trim(struct slice text)
 {
     while (text.size && isspace(text.data[0]))

@@ -27,6 +27,9 @@ size_t text_offset_of(struct slice text, struct file_position position);
 /* Puts "name:line:column: " before the error's text. Returns false. */
 bool text_locate_error(struct error *error, const char *name, struct file_position position);
 
+/* "; this line has a non-breaking space" or the like, to end a message about a line; or "". */
+const char *text_invisible_hint(struct slice text, int32_t line);
+
 /* Without the white space at either end. */
 struct slice text_trim(struct slice text);
 

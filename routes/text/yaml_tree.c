@@ -44,8 +44,8 @@ static const char *hint_for_line(struct slice text, int32_t number)
     size_t size = strcspn(line, "\n");
     if (memchr(line, '\t', strspn(line, " \t")))
         return "; indent with spaces, not tabs";
-    if (memmem(line, size, "\xc2\xa0", 2))
-        return "; this line has a non-breaking space";
+    if (strncmp(line, "```", 3) == 0)
+        return "; remove the Markdown code fence";
     if (strcspn(line, "{*") < size)
         return "; " QUOTE_HINT;
     if (strcspn(line, "`'") < size)
@@ -62,6 +62,8 @@ static bool fail_syntax(struct builder *builder)
                                   ? text_position_of(builder->text, parser->problem_offset)
                                   : position_of(parser->problem_mark);
     const char *hint = hint_for_line(builder->text, at.line);
+    if (text_invisible_hint(builder->text, at.line)[0])
+        hint = text_invisible_hint(builder->text, at.line);
     if (!parser->context)
         return FAIL(builder, at, "bad YAML: %s%s", parser->problem, hint);
     return FAIL(builder, at, "bad YAML: %s %s that starts on line %d%s", parser->problem,

@@ -170,6 +170,8 @@ static void mistakes_are_named_and_placed(void **state)
         {TABLE_HEAD ROUTE "  key: {select: a, b}", ":7:20:", "double quotes"},
         {TABLE_HEAD ROUTE "  value:\n    select: *, a", ":8:", "double quotes"},
         {TABLE_HEAD ROUTE "\tlayout: merge", ":7:1:", "not tabs"},
+        {TABLE_HEAD ROUTE "log:\n  level:\xc2\xa0info", ":8:3:", "non-breaking space"},
+        {TABLE_HEAD ROUTE "```", ":7:1:", "Markdown"},
         {TABLE_HEAD ROUTE "# S\xe3o", ":7:4:", "UTF-8"},
         {TABLE_HEAD ROUTE "---\nslots: 4", ":8:1:", "second YAML document"},
         {TABLE_HEAD ROUTE "x-a: &a [*a]", ":7:10:", "alias cycle"},
