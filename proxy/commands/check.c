@@ -10,31 +10,17 @@ static enum exit_status status_of(const struct table_diff *diff)
     return diff->breaking_count ? EXIT_STATUS_FAILED : EXIT_STATUS_OK;
 }
 
-/* A file's name, or a message that was cut short, need not be valid UTF-8. */
-static json_t *json_text(const char *text)
-{
-    json_t *value = json_string(text);
-    if (value)
-        return value;
-    struct buffer ascii = {0};
-    for (; *text; text++)
-        buffer_int8(&ascii, (int8_t)((uint8_t)*text < 0x80 ? *text : '?'));
-    value = json_stringn((const char *)ascii.data, ascii.size);
-    buffer_deinit(&ascii);
-    return value;
-}
-
 static enum exit_status print_json(const struct arguments *arguments, const struct table *table,
                                    const struct table_diff *diff)
 {
     json_t *warnings = json_array();
     FOR_EACH(warning, table->warnings)
-        json_array_append_new(warnings, json_text(*warning));
+        json_array_append_new(warnings, text_to_json(*warning));
     json_t *changes = json_array();
     FOR_EACH(change, diff->changes)
         json_array_append_new(changes, json_pack("{s:b, s:s, s:o}", "breaking", change->is_breaking,
                                                  "subject", change->subject, "text",
-                                                 json_text(change->text)));
+                                                 text_to_json(change->text)));
     return command_print_json(arguments,
                               json_pack("{s:b, s:o, s:o, s:o, s:o}", "ok", !diff->breaking_count,
                                         "hash", json_sprintf("%016" PRIx64, table->hash), "table",
@@ -110,7 +96,7 @@ static enum exit_status run_check(const struct arguments *arguments)
         fprintf(stderr, "%s\n", error.text);
         if (arguments_get(arguments, "json"))
             command_print_json(arguments,
-                               json_pack("{s:b, s:o}", "ok", 0, "error", json_text(error.text)),
+                               json_pack("{s:b, s:o}", "ok", 0, "error", text_to_json(error.text)),
                                status);
     }
     table_release(table);

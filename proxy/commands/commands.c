@@ -7,6 +7,8 @@
 
 static const struct command *const commands[] = {
     &check_command,
+    &import_ksql_command,
+    &import_debezium_command,
     &table_schema_command,
 };
 

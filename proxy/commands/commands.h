@@ -50,6 +50,8 @@ struct command {
 };
 
 extern const struct command check_command;
+extern const struct command import_ksql_command;
+extern const struct command import_debezium_command;
 extern const struct command table_schema_command;
 
 int commands_run(int argc, char **argv);

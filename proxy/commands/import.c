@@ -40,7 +40,8 @@ static bool read_base(struct importer *importer, bool skip_secrets)
 {
     const char *prefix = importer->import.prefix = arguments_get(importer->arguments, "prefix");
     if (prefix && !topic_name_is_valid(slice_of(import_text(&importer->import, "%sx", prefix))))
-        return error_set(&importer->error, "--prefix has only ASCII letters, digits, dots, _ and -");
+        return error_set(&importer->error,
+                         "--prefix has only ASCII letters, digits, dots, _ and -");
     const char *path = arguments_get(importer->arguments, "config");
     importer->base_name = path ? path : "the default base";
     importer->base_text = path ? read_text(importer, path) : slice_of(import_default_base);
@@ -56,7 +57,8 @@ static json_t *describe(const struct importer *importer, const struct buffer *ta
     json_t *result = json_pack("{s:b, s:s%}", "ok", ok, "table",
                                (const char *)buffer_slice(table).data, table->size);
     if (importer->retirement.size)
-        json_object_set_new(result, "retire", text_to_json((const char *)importer->retirement.data));
+        json_object_set_new(result, "retire",
+                            text_to_json((const char *)importer->retirement.data));
     if (json_object_update_new(result, import_describe(&importer->import)) == 0)
         return result;
     json_decref(result);
@@ -165,7 +167,8 @@ static bool find_topics(struct importer *importer, const char *path)
 {
     if (path)
         return read_topics(importer, path);
-    if (command_on_cluster(importer->base, list_cluster_topics, &importer->import, &importer->error))
+    if (command_on_cluster(importer->base, list_cluster_topics, &importer->import,
+                           &importer->error))
         return true;
     importer->failure = EXIT_STATUS_FAILED;
     return false;
@@ -197,9 +200,10 @@ static enum exit_status run_import_debezium(const struct arguments *arguments)
 const struct command import_debezium_command = {
     .name = "import debezium",
     .summary = "Turn Debezium's ByLogicalTableRouter into a route table",
-    .details = "Each FILE is a connector's JSON or properties. Its regexes are matched against the\n"
-               "topics of BASE's cluster. The table goes to stdout, and each source's label to\n"
-               "stderr. The exit status is 1 if a source is refused, or none matches.\n",
+    .details =
+        "Each FILE is a connector's JSON or properties. Its regexes are matched against the\n"
+        "topics of BASE's cluster. The table goes to stdout, and each source's label to\n"
+        "stderr. The exit status is 1 if a source is refused, or none matches.\n",
     .operand = "FILE...",
     .options = {OPTION_BASE,
                 OPTION_PREFIX,

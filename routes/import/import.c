@@ -83,8 +83,8 @@ static void name_label(const struct import_route *route, struct import_label *la
                        const char *wish)
 {
     char name[IMPORT_LABEL_NAME_BYTES];
-    size_t size = (size_t)snprintf(name, sizeof name, "%s%.100s", isdigit((uint8_t)*wish) ? "_" : "",
-                                   wish);
+    size_t size =
+        (size_t)snprintf(name, sizeof name, "%s%.100s", isdigit((uint8_t)*wish) ? "_" : "", wish);
     for (size_t i = 0; i < size; i++)
         name[i] = isalnum((uint8_t)name[i]) ? (char)tolower((uint8_t)name[i]) : '_';
     for (int number = 2; has_label_named(route, name); number++)
@@ -97,8 +97,8 @@ struct import_label *import_label(struct import *import, struct import_route *ro
 {
     FOR_EACH(at, route->labels) {
         struct import_label *label = *at;
-        bool same = label->is_only_in_source || label->is_key_field ||
-                    label->is_integer == is_integer;
+        bool same =
+            label->is_only_in_source || label->is_key_field || label->is_integer == is_integer;
         for (size_t i = 0; same && i < route->members.count; i++)
             same = strcmp(label->values[i], values[i]) == 0;
         if (same && label->is_only_in_source) {

@@ -59,8 +59,9 @@ json_t *java_properties_parse(struct slice text, json_t *swallowed)
         buffer_int8(&key, '\0');
         const char *name = (const char *)key.data;
         ok = !key.failed && !value.failed &&
-             !json_object_set_new(properties, name,
-                                  json_stringn((const char *)buffer_slice(&value).data, value.size)) &&
+             !json_object_set_new(
+                 properties, name,
+                 json_stringn((const char *)buffer_slice(&value).data, value.size)) &&
              !(swallows && json_object_set_new(swallowed, name, json_true()));
     }
     buffer_deinit(&key);

@@ -25,7 +25,8 @@ struct java_regex *java_regex_new(const char *pattern, struct error *error)
         fail_with(error, PCRE2_ERROR_NOMEMORY);
         return NULL;
     }
-    regex->code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, 0, &code, &offset, NULL);
+    regex->code =
+        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, 0, &code, &offset, NULL);
     regex->match = regex->code ? pcre2_match_data_create_from_pattern(regex->code, NULL) : NULL;
     if (regex->match)
         return regex;
@@ -55,7 +56,7 @@ static int take_group(const struct java_regex *regex, const char **at, struct im
         return pcre2_substring_number_from_name(regex->code, (PCRE2_SPTR)name);
     }
     int group = -1;
-    while (isdigit((uint8_t)**at) && MAX(group, 0) * 10 + (**at - '0') < count)
+    while (isdigit((uint8_t) * *at) && MAX(group, 0) * 10 + (**at - '0') < count)
         group = MAX(group, 0) * 10 + (*(*at)++ - '0');
     return group;
 }

@@ -110,10 +110,9 @@ static void label_literals(const struct folder *folder, struct sql_node **nodes,
         values[i] = nodes[i]->text;
         differ |= strcmp(values[i], values[0]) != 0;
     }
-    const struct import_label *label =
-        differ ? import_label(folder->import, folder->route, name, values,
-                              nodes[0]->kind == SQL_NUMBER)
-               : NULL;
+    const struct import_label *label = differ ? import_label(folder->import, folder->route, name,
+                                                             values, nodes[0]->kind == SQL_NUMBER)
+                                              : NULL;
     if (label) {
         nodes[0]->kind = SQL_LABEL;
         nodes[0]->text = label->name;

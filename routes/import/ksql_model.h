@@ -4,7 +4,6 @@
 #include "routes/import/ksql.h"
 #include "routes/sql/parser.h"
 
-
 struct ksql_column {
     const char *name;
     bool is_key;

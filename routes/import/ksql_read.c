@@ -127,9 +127,12 @@ static bool read_reply(struct ksql_estate *estate, json_t *value)
         const char *key;
         void (*read)(struct ksql_estate *estate, const json_t *description);
     } members[] = {
-        {"queryDescriptions", read_query},   {"queryDescription", read_query},
-        {"queries", read_query},             {"sourceDescriptions", read_stream},
-        {"sourceDescription", read_stream},  {"streams", read_stream},
+        {"queryDescriptions", read_query},
+        {"queryDescription", read_query},
+        {"queries", read_query},
+        {"sourceDescriptions", read_stream},
+        {"sourceDescription", read_stream},
+        {"streams", read_stream},
     };
     bool found = false;
     for (size_t i = 0; i < COUNT_OF(members); i++) {

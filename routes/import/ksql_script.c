@@ -66,8 +66,8 @@ static struct slice substitute(struct ksql_estate *estate, struct slice text)
     struct buffer out = {0};
     while (text.size) {
         struct slice rest = text;
-        struct slice reference = slice_starts_with(text, slice_of("${")) ? text_split(&rest, '}')
-                                                                         : SLICE_NULL;
+        struct slice reference =
+            slice_starts_with(text, slice_of("${")) ? text_split(&rest, '}') : SLICE_NULL;
         const char *value = NULL;
         if (reference.data && rest.data && reference.size < IMPORT_LABEL_NAME_BYTES) {
             const char *name =
@@ -92,7 +92,8 @@ static void define(struct ksql_estate *estate, struct sql_parser *parser)
 }
 
 /* A query that the script itself ends is no part of what runs. */
-static void forget_queries(struct ksql_estate *estate, const struct ksql_query *only, const char *id)
+static void forget_queries(struct ksql_estate *estate, const struct ksql_query *only,
+                           const char *id)
 {
     size_t kept = 0;
     FOR_EACH(query, estate->queries)
@@ -109,8 +110,9 @@ static void drop(struct ksql_estate *estate, struct sql_parser *parser)
     if (sql_accept(parser, "IF"))
         sql_expect(parser, "EXISTS");
     struct sql_name name = sql_parse_name(parser);
-    const struct ksql_stream *stream = map_remove(
-        &estate->streams, slice_of(name.quoted ? name.text : ksql_upper(estate->import, name.text)));
+    const struct ksql_stream *stream =
+        map_remove(&estate->streams,
+                   slice_of(name.quoted ? name.text : ksql_upper(estate->import, name.text)));
     if (stream)
         forget_queries(estate, stream->made_by, NULL);
 }
@@ -146,9 +148,9 @@ static void add_query(const struct script *script, struct slice text)
 
 static bool read_statement(const struct script *script, struct slice text)
 {
-    static const char *const harmless[] = {
-        ";",      "SET",    "UNSET",  "UNDEFINE", "SHOW",  "LIST",   "DESCRIBE", "EXPLAIN",
-        "SELECT", "CREATE", "ASSERT", "PRINT",    "PAUSE", "RESUME", "EXIT"};
+    static const char *const harmless[] = {";",      "SET",      "UNSET",   "UNDEFINE", "SHOW",
+                                           "LIST",   "DESCRIBE", "EXPLAIN", "SELECT",   "CREATE",
+                                           "ASSERT", "PRINT",    "PAUSE",   "RESUME",   "EXIT"};
     struct ksql_estate *estate = script->estate;
     struct sql_parser parser;
     sql_parser_init(&parser, text, 0, &estate->import->arena);
@@ -183,7 +185,8 @@ bool ksql_read_script(struct ksql_estate *estate, const char *name, struct slice
     struct script script = {estate, name, error, {1, 1}};
     size_t counted = 0;
     for (struct sql_token first = sql_token_at(text, 0); first.kind != SQL_TOKEN_END;) {
-        script.position = position_after(script.position, text.data + counted, first.position - counted);
+        script.position =
+            position_after(script.position, text.data + counted, first.position - counted);
         counted = first.position;
 
         size_t end = statement_end(text, first);

@@ -68,6 +68,14 @@ static const struct ksql_column *find_column(const struct ksql_stream *stream, c
     return NULL;
 }
 
+static const struct ksql_column *key_column(const struct ksql_stream *stream, size_t index)
+{
+    FOR_EACH(column, stream->columns)
+        if (column->is_key && index-- == 0)
+            return column;
+    return NULL;
+}
+
 static void add_column_node(struct import *import, struct sql_list *list, const char *name)
 {
     struct sql_node *node = ARENA_NEW(&import->arena, struct sql_node, 1);
@@ -152,6 +160,9 @@ static void split_items(struct translator *translator)
         if (item == parts.items[i] && item->kind == SQL_COLUMN && !translator->value_column_count &&
             query->items.count && is_plain_star(query->items.items[0]))
             DIFFER(translator, "%s stays in the value too, as * can't leave it out", item->text);
+        const struct ksql_column *declared = key_column(query->sink, i);
+        if (!item->alias.text && declared)
+            item->alias = canonical(import, (struct sql_name){declared->name, true});
         IMPORT_ADD(import, query->key, item);
     }
     name_items(import, query->key, &unnamed);
@@ -209,15 +220,9 @@ static struct sql_reads reads_of(struct sql_list trees)
 /* NULL for a format whose fields a route can't read. */
 static const char *readable_format(const char *format)
 {
-    return is(format, "AVRO") ? "avro" : is(format, "JSON") || is(format, "JSON_SR") ? "json" : NULL;
-}
-
-static const struct ksql_column *first_key_column(const struct ksql_stream *stream)
-{
-    FOR_EACH(column, stream->columns)
-        if (column->is_key)
-            return column;
-    return NULL;
+    return is(format, "AVRO")                            ? "avro"
+           : is(format, "JSON") || is(format, "JSON_SR") ? "json"
+                                                         : NULL;
 }
 
 static void choose_key_format(struct translator *translator, bool is_repartitioned)
@@ -225,7 +230,8 @@ static void choose_key_format(struct translator *translator, bool is_repartition
     struct ksql_query *query = translator->query;
     const char *from = query->source->key_format;
     const char *to = query->sink->key_format;
-    const struct ksql_column *column = first_key_column(is_repartitioned ? query->sink : query->source);
+    const struct ksql_column *column =
+        key_column(is_repartitioned ? query->sink : query->source, 0);
     bool is_read = reads_of(query->key).key || reads_of(query->value).key ||
                    reads_of((struct sql_list){&query->where, 1}).key;
     query->key_format = readable_format(query->is_keyed ? to : from);
@@ -260,7 +266,8 @@ static void choose_value_format(struct translator *translator, bool only_copies)
         REFUSE(translator, "the stream %s has no VALUE_FORMAT",
                from ? query->sink->name : query->source->name);
     else if (!is(from, to))
-        REFUSE(translator, "it turns %s values into %s, and a route has one value format", from, to);
+        REFUSE(translator, "it turns %s values into %s, and a route has one value format", from,
+               to);
     else if (query->source->unwraps_value || query->sink->unwraps_value)
         REFUSE(translator, "a route has no WRAP_SINGLE_VALUE = false");
     else if (!query->value_format && !only_copies)
@@ -296,7 +303,7 @@ static void count_columns(struct translator *translator)
     struct ksql_stream *source = translator->query->source;
     const char *format = source->key_format;
     /* ksqlDB takes such a key from the registry, and calls it ROWKEY. */
-    if (!first_key_column(source) &&
+    if (!key_column(source, 0) &&
         (is(format, "AVRO") || is(format, "JSON_SR") || is(format, "PROTOBUF"))) {
         struct ksql_column *column = ARENA_PUSH(&translator->import->arena, source->columns);
         if (column)
@@ -373,7 +380,8 @@ static struct ksql_stream *find_stream(struct ksql_estate *estate, struct ksql_q
         return NULL;
     }
     if (stream->is_table)
-        import_refuse(estate->import, &query->item, "%s is a TABLE, and a route keeps no state", name);
+        import_refuse(estate->import, &query->item, "%s is a TABLE, and a route keeps no state",
+                      name);
     if (!stream->key_format && stream->made_by != query)
         stream->key_format = "KAFKA";
     return stream;
@@ -384,7 +392,8 @@ static void translate(struct ksql_estate *estate, struct ksql_query *query, int 
     if (query->is_translated)
         return;
     query->is_translated = true;
-    struct ksql_stream *source = query->source = find_stream(estate, query, query->source_name, depth);
+    struct ksql_stream *source = query->source =
+        find_stream(estate, query, query->source_name, depth);
     struct ksql_stream *sink = query->sink = find_stream(estate, query, query->sink_name, depth);
     query->item.source = source ? source->topic : NULL;
     if (source && sink && query->creates_sink) {

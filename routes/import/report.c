@@ -102,8 +102,9 @@ void import_print_report(struct import *import, const char *noun, struct buffer 
     FOR_EACH(item, import->items)
         if ((*item)->refusal)
             buffer_printf(out, "refused %s: %s\n", (*item)->name, (*item)->refusal);
-    buffer_printf(out, "%zu %s: %zu converted, %zu converted with a difference, %zu refused; "
-                       "%zu route%s\n",
+    buffer_printf(out,
+                  "%zu %s: %zu converted, %zu converted with a difference, %zu refused; "
+                  "%zu route%s\n",
                   import->items.count, noun, count_outcome(import, OUTCOME_CONVERTED),
                   count_outcome(import, OUTCOME_DIFFERS), count_outcome(import, OUTCOME_REFUSED),
                   import->routes.count, import->routes.count == 1 ? "" : "s");
@@ -124,10 +125,11 @@ json_t *import_describe(const struct import *import)
         const struct import_item *item = *at;
         json_t *described = json_pack(
             "{s:o, s:s, s:o*, s:o*, s:o*, s:o*, s:o*, s:o, s:o}", "name", text_to_json(item->name),
-            "status", outcome_names[outcome_of(item)], "source", text_to_json(item->source), "topic",
-            text_to_json(item->topic), "label", text_to_json(item->label), "consumer_group",
-            text_to_json(item->consumer_group), "reason", text_to_json(item->refusal), "differences",
-            json_of_texts(item->differences), "warnings", json_of_texts(item->warnings));
+            "status", outcome_names[outcome_of(item)], "source", text_to_json(item->source),
+            "topic", text_to_json(item->topic), "label", text_to_json(item->label),
+            "consumer_group", text_to_json(item->consumer_group), "reason",
+            text_to_json(item->refusal), "differences", json_of_texts(item->differences),
+            "warnings", json_of_texts(item->warnings));
         if (json_array_append_new(items, described) != 0) {
             json_decref(items);
             return NULL;

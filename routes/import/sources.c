@@ -67,7 +67,8 @@ static size_t count_distinct(const struct slice *parts, size_t count)
     return distinct;
 }
 
-/* The first dot-separated part that tells all apart has the label. Other differing ones are stars. */
+/* The first dot-separated part that tells all apart has the label. Other differing ones are stars.
+ */
 static bool cut_by_parts(struct finder *finder)
 {
     bool has_label = false;
@@ -105,7 +106,7 @@ static bool fits_too_much(const struct finder *finder)
         struct pattern_match match;
         FOR_EACH(topic, finder->import->topics)
             if (pattern_matches(pattern, slice_of(*topic), &origin, &match) &&
-                strcmp(*topic, finder->route->members.items[i]->source) != 0)
+                !slice_is(slice_of(*topic), finder->route->members.items[i]->source))
                 return true;
     }
     return !pattern;
@@ -125,7 +126,8 @@ static void find_pattern(struct finder *finder)
     }
     route->source_head = import_text(finder->import, "%.*s", SLICE_ARGS(finder->head));
     route->source_tail = import_text(finder->import, "%.*s", SLICE_ARGS(finder->tail));
-    struct import_label *label = import_label(finder->import, route, "origin", finder->values, false);
+    struct import_label *label =
+        import_label(finder->import, route, "origin", finder->values, false);
     if (label)
         label->is_only_in_source = !label->is_key_field;
     route->source_label = label;

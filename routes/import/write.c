@@ -74,8 +74,9 @@ static json_t *side_of(struct import *import, const char *format, struct sql_lis
 static json_t *settings_of(struct import *import, const struct import_route *route, json_t *origins)
 {
     const struct import_label *label = route->source_label;
-    const char *source = import_text(import, "%s%s%s%s%s", route->source_head, label ? "{" : "",
-                                     label ? label->name : "", label ? "}" : "", route->source_tail);
+    const char *source =
+        import_text(import, "%s%s%s%s%s", route->source_head, label ? "{" : "",
+                    label ? label->name : "", label ? "}" : "", route->source_tail);
     struct sql_node *where = route->where;
     json_t *settings = json_pack(
         "{s:s, s:s, s:o*, s:s*, s:o*, s:s*, s:o*, s:s*, s:o*, s:o*}", "topic", route->topic,
@@ -165,9 +166,11 @@ static json_t *share_origins(struct import *import, const struct import_route *s
     FOR_EACH(guess, shared->labels) {
         if (!find_rows(shared, *guess, route, rows))
             continue;
-        FOR_EACH(label, route->labels)
-            memcpy((*label)->name, find_twin(shared, *label, rows, count)->name,
-                   IMPORT_LABEL_NAME_BYTES);
+        FOR_EACH(label, route->labels) {
+            const struct import_label *twin = find_twin(shared, *label, rows, count);
+            if (twin)
+                memcpy((*label)->name, twin->name, sizeof twin->name);
+        }
         /* A source with no label would not inherit. */
         bool inherits = count == shared->members.count && route->source_label;
         return inherits ? NULL : origins_of(import, shared, rows, count);
@@ -183,7 +186,8 @@ static int compare_routes(const void *a, const void *b)
 
 static json_t *imported_settings(struct import *import, bool has_slots)
 {
-    qsort(import->routes.items, import->routes.count, sizeof(struct import_route *), compare_routes);
+    qsort(import->routes.items, import->routes.count, sizeof(struct import_route *),
+          compare_routes);
     const struct import_route *shared = import->routes.items[0];
     FOR_EACH(route, import->routes)
         if ((*route)->members.count > shared->members.count ||

@@ -118,7 +118,8 @@ const char *text_invisible_hint(struct slice text, int32_t line)
     struct slice own = text_split(&rest, '\n');
     if (memmem(own.data, own.size, "\xc2\xa0", 2))
         return "; this line has a non-breaking space";
-    return memmem(own.data, own.size, "\xe2\x80\x8b", 3) ? "; this line has a zero-width space" : "";
+    return memmem(own.data, own.size, "\xe2\x80\x8b", 3) ? "; this line has a zero-width space"
+                                                         : "";
 }
 
 struct slice text_trim(struct slice text)
@@ -153,6 +154,19 @@ bool text_to_integer(struct slice text, int64_t *value)
             return false;
     }
     return true;
+}
+
+json_t *text_to_json(const char *text)
+{
+    json_t *value = json_string(text);
+    if (value || !text)
+        return value;
+    struct buffer ascii = {0};
+    for (; *text; text++)
+        buffer_int8(&ascii, (int8_t)((uint8_t)*text < 0x80 ? *text : '?'));
+    value = json_stringn((const char *)ascii.data, ascii.size);
+    buffer_deinit(&ascii);
+    return value;
 }
 
 /* Edits that turn one word into the other; swapping two neighbours is one edit. */

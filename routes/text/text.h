@@ -4,6 +4,8 @@
 #include "protocol/base/arena.h"
 #include "protocol/base/error.h"
 
+#include <jansson.h>
+
 /* Both count from 1, and a column counts characters. */
 struct file_position {
     int32_t line;
@@ -38,6 +40,9 @@ struct slice text_split(struct slice *rest, char separator);
 
 /* Reads digits with an optional minus and no leading zero. */
 MUST_USE bool text_to_integer(struct slice text, int64_t *value);
+
+/* A file's name, or a message that was cut short, may not be UTF-8: it gets "?"s. Takes NULL. */
+MUST_USE json_t *text_to_json(const char *text);
 
 /* Finds the word that a mistyped one was meant to be. Start with only `typed` set. */
 struct nearest_word {

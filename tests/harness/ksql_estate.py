@@ -1,0 +1,175 @@
+"""The 265 queries and 322 streams by which ksqlDB would unify the topics of estate.py.
+
+They can be had as a script that a person wrote, or as the replies of ksqlDB's REST API.
+"""
+
+import random
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness import debezium
+from harness.companies import COMPANIES
+from harness.estate import CONTROLLED, REORDERED, REPLICATED
+
+PARTITIONS = 3
+STREAM_COUNT = 322
+ENVELOPE = ["BEFORE", "AFTER", "SOURCE", "TRANSACTION", "OP", "TS_MS"]
+# A second, narrower union of one table, which leaves deletes out.
+SUMMARY, SUMMARIZED = "MANOBRA_RESUMO", "MANOBRA"
+
+
+@dataclass
+class Stream:
+    name: str
+    topic: str
+    columns: list[str]  # of the value; the key is ROWKEY
+    is_sink: bool = False
+
+
+@dataclass
+class Query:
+    """Its expressions write each column of the source as `@COLUMN`."""
+
+    sink: str
+    source: str
+    items: dict[str, str] = field(default_factory=dict)  # name -> expression; none for *
+    where: str | None = None
+    key: str | None = None
+    creates_sink: bool = False
+
+
+class KsqlEstate:
+    """`prefix` stands before every topic's name."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self.prefix = prefix
+        self.streams: dict[str, Stream] = {}
+        self.queries: list[Query] = []
+        for table, companies in REPLICATED.items():
+            for company in companies:
+                self._add_replica(table, company)
+        for company in COMPANIES:
+            self._add_control(company)
+        self._add_chained("WFM_ORDEM_SERVICO", "ORDEM_SERVICO_XST", None)
+        self._add_chained(
+            "WFM_ORDEM_SERVICO_TURNO",
+            "WFM_ORDEM_SERVICO",
+            "UNIX_TIMESTAMP(@AFTER->DTH_PREVISTA) < UNIX_TIMESTAMP() + 28800000",
+        )
+        for number in range(STREAM_COUNT - len(self.streams)):
+            self._add_stream(f"UNUSED_{number}", f"unused.{number}", ENVELOPE)
+
+    def script(self) -> str:
+        """Source streams take their columns from the registry, so the script doesn't show them."""
+        created = {query.sink for query in self.queries if query.creates_sink}
+        lines = ["SET 'auto.offset.reset' = 'earliest';"]
+        for stream in self.streams.values():
+            if stream.name not in created:
+                lines.append(f"CREATE STREAM {stream.name} {self._properties(stream)};")
+        lines += [self._text(query, as_printed=False) for query in self.queries]
+        return "\n\n".join(lines) + "\n"
+
+    def queries_reply(self) -> list[dict[str, Any]]:
+        """SHOW QUERIES EXTENDED, which lists them in no order."""
+        descriptions = [
+            {
+                "id": (name := self._id(number, query)),
+                "statementText": self._text(query, as_printed=True),
+                "sources": [query.source],
+                "sinks": [query.sink],
+                "queryType": "PERSISTENT",
+                "consumerGroupId": f"_confluent-ksql-default_query_{name}",
+            }
+            for number, query in enumerate(self.queries)
+        ]
+        random.Random(1).shuffle(descriptions)
+        return [{"@type": "query_descriptions", "queryDescriptions": descriptions, "warnings": []}]
+
+    def streams_reply(self) -> list[dict[str, Any]]:
+        """SHOW STREAMS EXTENDED."""
+        descriptions = [
+            {
+                "name": stream.name,
+                "type": "STREAM",
+                "topic": stream.topic,
+                "keyFormat": "AVRO",
+                "valueFormat": "AVRO",
+                "partitions": PARTITIONS if stream.is_sink else 1,
+                "timestamp": "",
+                "statement": f"CREATE STREAM {stream.name} {self._properties(stream)};",
+                "fields": [
+                    {"name": "ROWKEY", "schema": {"type": "STRUCT"}, "type": "KEY"},
+                    *({"name": name, "schema": {"type": "STRUCT"}} for name in stream.columns),
+                ],
+            }
+            for stream in self.streams.values()
+        ]
+        return [{"@type": "source_descriptions", "sourceDescriptions": descriptions}]
+
+    def _add_stream(self, name: str, topic: str, columns: list[str], is_sink: bool = False) -> str:
+        self.streams.setdefault(name, Stream(name, self.prefix + topic, columns, is_sink))
+        return name
+
+    def _add_insert(self, sink: str, source: str, company: str, key: str, **parts: Any) -> None:
+        key = f"STRUCT({key}, EMPRESA := '{company}')"
+        items = parts.pop("items") | {"COD_EMPRESA": str(COMPANIES.index(company) + 1)}
+        self._add_stream(sink, sink, list(items), is_sink=True)
+        self.queries.append(Query(sink, source, {"ROWKEY": key} | items, key=key, **parts))
+
+    def _add_replica(self, table: str, company: str) -> None:
+        topic = f"oracle_source_xst_com_{company}.ATDE{company[:2].upper()}.{table}"
+        source = self._add_stream(f"{table}_{company.upper()}", topic, ENVELOPE)
+        items = {name: f"@{name}" for name in ("BEFORE", "AFTER", "OP", "TS_MS")}
+        if company in REORDERED.get(table, []):
+            for side in ("BEFORE", "AFTER"):
+                members = (f"{c['name']} := @{side}->{c['name']}" for c in debezium.COLUMNS)
+                items[side] = f"STRUCT({', '.join(members)})"
+        key = "NUM_OS := @ROWKEY->NUM_OS"
+        self._add_insert(f"{table}_XST", source, company, key, items=items)
+        if table == SUMMARIZED:
+            items = {"EQUIPE": "@AFTER->COD_EQUIPE"}
+            self._add_insert(
+                f"{SUMMARY}_XST", source, company, key, items=items, where="@OP <> 'd'"
+            )
+
+    def _add_control(self, company: str) -> None:
+        code = COMPANIES.index(company) + 1
+        source = self._add_stream(f"CONTROLE_{code}", f"controle_conector_barit_{code}", ENVELOPE)
+        for table in (name for name, owners in CONTROLLED.items() if company in owners):
+            self._add_insert(
+                f"{table}_XST",
+                source,
+                company,
+                "CHAVE := @AFTER->CHAVE",
+                items={"AFTER": "@AFTER", "OP": "@OP"},
+                where=f"@AFTER->NOM_TABELA = '{table}'",
+            )
+
+    def _add_chained(self, name: str, source: str, where: str | None) -> None:
+        self._add_stream(name, name.lower(), self.streams[source].columns, is_sink=True)
+        self.queries.append(Query(name, source, where=where, creates_sink=True))
+
+    def _id(self, number: int, query: Query) -> str:
+        return f"CSAS_{query.sink}_{number}" if query.creates_sink else f"INSERTQUERY_{number}"
+
+    def _properties(self, stream: Stream) -> str:
+        partitions = f", PARTITIONS={PARTITIONS}" if stream.is_sink else ""
+        return f"WITH (KAFKA_TOPIC='{stream.topic}', FORMAT='AVRO'{partitions})"
+
+    def _text(self, query: Query, as_printed: bool) -> str:
+        """ksqlDB prints a query back with qualified columns, and without the word AS."""
+        head = f"INSERT INTO {query.sink}"
+        if query.creates_sink:
+            head = f"CREATE STREAM {query.sink} {self._properties(self.streams[query.sink])} AS"
+        joint = " " if as_printed else " AS "
+        items = ",\n  ".join(f"{value}{joint}{name}" for name, value in query.items.items())
+        lines = [f"{head} SELECT\n  {items or '*'}", f"FROM {query.source}"]
+        if as_printed:
+            lines[-1] += f" {query.source}"
+        if query.where:
+            lines.append(f"WHERE ({query.where})" if as_printed else f"WHERE {query.where}")
+        if query.key:
+            lines.append(f"PARTITION BY {query.key}")
+        text = "\n".join([*lines, "EMIT CHANGES;"])
+        return re.sub("@", f"{query.source}." if as_printed else "", text)
