@@ -33,7 +33,10 @@ static struct slice read_text(struct importer *importer, const char *path)
     if (text_read_file(file, IMPORT_MAX_FILE_BYTES, &bytes, &importer->error))
         text = text_decode(path, buffer_slice(&bytes), &importer->import.arena, &importer->error);
     buffer_deinit(&bytes);
-    return text;
+    if (!slice_starts_with(text, slice_of("```")) && !slice_starts_with(text, slice_of("//")))
+        return text;
+    error_set(&importer->error, "%s:1:1: remove this Markdown code fence or // comment", path);
+    return SLICE_NULL;
 }
 
 static bool read_base(struct importer *importer, bool skip_secrets)

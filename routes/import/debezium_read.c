@@ -108,6 +108,8 @@ static bool read_transforms(const struct connector *connector)
         struct slice alias = text_trim(text_split(&rest, ','));
         const char *name = import_text(connector->import, "transforms.%.*s", SLICE_ARGS(alias));
         const char *type = setting(connector, name, "type");
+        if (alias.size && !type)
+            return error_set(connector->error, "%s: %s.type is missing", connector->file, name);
         if (is_class(type, "ByLogicalTableRouter") || is_class(type, "ToLogicalTopicRouter")) {
             if (!read_router(connector, name))
                 return false;

@@ -53,7 +53,8 @@ static struct file_position position_after(struct file_position start, const uin
 
 static bool fail(const struct script *script, struct slice statement, const struct sql_error *cause)
 {
-    *script->error = cause->cause;
+    error_set(script->error, "%s%s", cause->cause.text,
+              text_invisible_hint(statement, text_position_of(statement, cause->position).line));
     return text_locate_error(script->error, script->name,
                              position_after(script->position, statement.data, cause->position));
 }

@@ -130,6 +130,8 @@ def test_a_taken_name_is_a_warning(run):
     [
         (connector(type="org.example.Other"), "none of its transforms"),
         (connector(topic_regex="(a"), "topic.regex: at character 3: missing closing parenthesis"),
+        (connector(type=None), "transforms.Reroute.type is missing"),
+        ("```json\n{}", "connector:1:1: remove this Markdown code fence"),
         (connector(topic_replacement=None), "topic.replacement is missing"),
         (connector(topic_replacement="$4"), "names a group that the regex lacks"),
         (r'{"database.password": "hunter2\w"}', "connector:1:32: bad JSON: invalid escape"),
