@@ -13,11 +13,6 @@ struct converter {
     struct map by_name;
 };
 
-static bool same_text(const char *a, const char *b)
-{
-    return slice_equal(slice_of(a), slice_of(b));
-}
-
 static bool rewrite(const struct debezium_router *router, bool is_field, const char *topic,
                     struct import *import, const char **result, struct error *error)
 {
@@ -56,9 +51,9 @@ static void add_member(struct converter *converter, const struct debezium_router
     const struct debezium_router *first = topic->router;
     if (!router->key_format || !router->value_format)
         import_refuse(import, item, "%s has a converter whose format is not known", router->file);
-    else if (!same_text(first->field_name, router->field_name) ||
-             !same_text(first->key_format, router->key_format) ||
-             !same_text(first->value_format, router->value_format))
+    else if (!text_equal(first->field_name, router->field_name) ||
+             !text_equal(first->key_format, router->key_format) ||
+             !text_equal(first->value_format, router->value_format))
         import_refuse(import, item, "its key field or converters differ from those of %s",
                       first->file);
     IMPORT_ADD(import, topic->route.members, item);
@@ -101,7 +96,7 @@ static void refuse_colliding_labels(struct import *import, const struct import_r
 {
     FOR_EACH(item, route->members)
         FOR_EACH(other, route->members)
-            if (other != item && (*item)->label && same_text((*item)->label, (*other)->label))
+            if (other != item && (*item)->label && text_equal((*item)->label, (*other)->label))
                 import_refuse(import, *item,
                               "%s gets the same label, so their keys would collide: see which "
                               "group key.field.replacement names",

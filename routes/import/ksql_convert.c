@@ -77,9 +77,7 @@ static void follow_ksql(struct import *import, struct ksql_query_list queries,
                         struct import_route *route)
 {
     const struct ksql_query *first = queries.items[0];
-    struct sql_reads key = {0};
-    FOR_EACH(item, route->key)
-        sql_note_reads(*item, &key);
+    struct sql_reads key = sql_list_reads(route->key);
     route->layout = first->is_keyed ? "hash" : "merge";
     route->partitions = MAX(first->sink->partitions, 1);
     route->shape = route->key.count || route->value.count ? "ksql" : NULL;

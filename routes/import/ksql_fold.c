@@ -7,11 +7,6 @@ enum likeness {
     LIKENESS_BUT_COPIES /* and literals */
 };
 
-static bool same_text(const char *a, const char *b)
-{
-    return a == b || (a && b && strcmp(a, b) == 0);
-}
-
 static bool can_be_label(const struct sql_node *node)
 {
     int64_t integer;
@@ -26,7 +21,7 @@ static const struct sql_node *copied_by(const struct sql_node *node)
     const struct sql_node *whole = NULL;
     for (size_t i = 0; node->kind == SQL_STRUCT && i < node->operands.count; i++) {
         const struct sql_node *member = node->operands.items[i];
-        if (member->kind != SQL_FIELD || !same_text(member->text, member->alias.text) ||
+        if (member->kind != SQL_FIELD || !text_equal(member->text, member->alias.text) ||
             (whole && !ksql_same_tree(whole, member->operands.items[0])))
             return node;
         whole = member->operands.items[0];
@@ -50,7 +45,7 @@ static bool same_nodes(const struct sql_node *a, const struct sql_node *b, enum 
         b = copied_by(b);
     }
     bool both_labels = likeness != LIKENESS_EXACT && can_be_label(a) && can_be_label(b);
-    return a->kind == b->kind && (both_labels || same_text(a->text, b->text)) &&
+    return a->kind == b->kind && (both_labels || text_equal(a->text, b->text)) &&
            a->negated == b->negated && a->function == b->function && a->type.kind == b->type.kind &&
            a->type.precision == b->type.precision && a->type.scale == b->type.scale &&
            same_lists(a->operands, b->operands, likeness);
@@ -61,7 +56,7 @@ static bool same_lists(struct sql_list a, struct sql_list b, enum likeness liken
     bool same = a.count == b.count;
     for (size_t i = 0; same && i < a.count; i++)
         same = same_nodes(a.items[i], b.items[i], likeness) &&
-               same_text(name_of(a.items[i]), name_of(b.items[i]));
+               text_equal(name_of(a.items[i]), name_of(b.items[i]));
     return same;
 }
 
@@ -72,8 +67,9 @@ bool ksql_same_tree(const struct sql_node *a, const struct sql_node *b)
 
 bool ksql_can_fold(const struct ksql_query *a, const struct ksql_query *b)
 {
-    return same_text(a->key_format, b->key_format) && same_text(a->value_format, b->value_format) &&
-           a->is_keyed == b->is_keyed && same_nodes(a->where, b->where, LIKENESS_BUT_LITERALS) &&
+    return text_equal(a->key_format, b->key_format) &&
+           text_equal(a->value_format, b->value_format) && a->is_keyed == b->is_keyed &&
+           same_nodes(a->where, b->where, LIKENESS_BUT_LITERALS) &&
            same_lists(a->key, b->key, LIKENESS_BUT_LITERALS) &&
            same_lists(a->value, b->value, LIKENESS_BUT_COPIES);
 }
@@ -93,7 +89,7 @@ static void undo_copies(const struct folder *folder, struct sql_node **nodes)
             continue;
         struct sql_name alias = nodes[i]->alias;
         *nodes[i] = *whole;
-        if (!same_text(name_of(whole), alias.text))
+        if (!text_equal(name_of(whole), alias.text))
             nodes[i]->alias = alias;
         import_note(folder->import, &folder->queries.items[i]->item.differences,
                     "%s is copied whole, not field by field: it stays null when it is null, and "

@@ -54,6 +54,8 @@ struct ksql_query {
 
 /* The stream of that name, which is added if it is new. NULL when out of memory. */
 struct ksql_stream *ksql_stream_named(struct ksql_estate *estate, const char *name);
+/* NULL when the stream declares no more key columns. */
+const struct ksql_column *ksql_key_column(const struct ksql_stream *stream, size_t index);
 /* NULL when out of memory. */
 struct ksql_query *ksql_add_query(struct ksql_estate *estate, const char *name);
 /* Never NULL. */
@@ -72,6 +74,11 @@ MUST_USE bool ksql_read_script(struct ksql_estate *estate, const char *name, str
 
 /* Turns one query into a filter, a key and a value, or refuses it. */
 void ksql_translate(struct ksql_estate *estate, struct ksql_query *query);
+
+/* Its last steps. `only_copies` is for a bare SELECT *, which needs no readable format. */
+void ksql_choose_key_format(struct import *import, struct ksql_query *query, bool is_repartitioned);
+void ksql_choose_value_format(struct import *import, struct ksql_query *query, bool only_copies);
+void ksql_note_risks(struct import *import, struct ksql_query *query);
 
 struct ksql_query_list {
     struct ksql_query **items;

@@ -22,6 +22,14 @@ struct ksql_stream *ksql_stream_named(struct ksql_estate *estate, const char *na
     return stream;
 }
 
+const struct ksql_column *ksql_key_column(const struct ksql_stream *stream, size_t index)
+{
+    FOR_EACH(column, stream->columns)
+        if (column->is_key && index-- == 0)
+            return column;
+    return NULL;
+}
+
 struct ksql_query *ksql_add_query(struct ksql_estate *estate, const char *name)
 {
     struct ksql_query *query = ARENA_NEW(&estate->import->arena, struct ksql_query, 1);

@@ -16,18 +16,6 @@ struct translator {
     size_t value_column_count; /* 0 when only the registry knows them */
 };
 
-#define REFUSE(translator, ...) \
-    import_refuse((translator)->import, &(translator)->query->item, __VA_ARGS__)
-#define DIFFER(translator, ...) \
-    import_note((translator)->import, &(translator)->query->item.differences, __VA_ARGS__)
-#define WARN(translator, ...) \
-    import_note((translator)->import, &(translator)->query->item.warnings, __VA_ARGS__)
-
-static bool is(const char *text, const char *other)
-{
-    return text && other && strcmp(text, other) == 0;
-}
-
 /* One spelling for each name: as ksqlDB keeps it, and quoted only if it must be. */
 static struct sql_name canonical(struct import *import, struct sql_name name)
 {
@@ -35,7 +23,7 @@ static struct sql_name canonical(struct import *import, struct sql_name name)
         return name;
     const char *upper = ksql_upper(import, name.text);
     const char *text = name.quoted ? name.text : upper;
-    return (struct sql_name){text, !is(text, upper) || !sql_is_bare_name(slice_of(text))};
+    return (struct sql_name){text, !text_equal(text, upper) || !sql_is_bare_name(slice_of(text))};
 }
 
 static bool make_canonical(struct sql_node *node, void *import)
@@ -63,15 +51,7 @@ static void visit_query(struct ksql_query *query, bool (*visit)(struct sql_node 
 static const struct ksql_column *find_column(const struct ksql_stream *stream, const char *name)
 {
     FOR_EACH(column, stream->columns)
-        if (is(column->name, name))
-            return column;
-    return NULL;
-}
-
-static const struct ksql_column *key_column(const struct ksql_stream *stream, size_t index)
-{
-    FOR_EACH(column, stream->columns)
-        if (column->is_key && index-- == 0)
+        if (text_equal(column->name, name))
             return column;
     return NULL;
 }
@@ -121,7 +101,8 @@ static void name_items(struct import *import, struct sql_list items, int *unname
         item->alias = (struct sql_name){item->text, item->quoted};
         int clashes = 0;
         FOR_EACH(other, items)
-            clashes += other < at && is((*other)->text, item->text) && item->kind == SQL_FIELD;
+            clashes +=
+                other < at && text_equal((*other)->text, item->text) && item->kind == SQL_FIELD;
         if (clashes)
             item->alias.text = import_text(import, "%s_%d", item->text, clashes);
     }
@@ -133,7 +114,7 @@ static struct sql_node *take_item(struct sql_list *items, struct sql_node *part)
     for (int by_alias = 0; by_alias <= 1; by_alias++) {
         for (size_t i = 0; i < items->count; i++) {
             struct sql_node *item = items->items[i];
-            if (by_alias ? part->kind != SQL_COLUMN || !is(item->alias.text, part->text)
+            if (by_alias ? part->kind != SQL_COLUMN || !text_equal(item->alias.text, part->text)
                          : !ksql_same_tree(item, part))
                 continue;
             memmove(&items->items[i], &items->items[i + 1], (--items->count - i) * sizeof item);
@@ -159,8 +140,9 @@ static void split_items(struct translator *translator)
         struct sql_node *item = take_item(&query->items, parts.items[i]);
         if (item == parts.items[i] && item->kind == SQL_COLUMN && !translator->value_column_count &&
             query->items.count && is_plain_star(query->items.items[0]))
-            DIFFER(translator, "%s stays in the value too, as * can't leave it out", item->text);
-        const struct ksql_column *declared = key_column(query->sink, i);
+            import_note(translator->import, &translator->query->item.differences,
+                        "%s stays in the value too, as * can't leave it out", item->text);
+        const struct ksql_column *declared = ksql_key_column(query->sink, i);
         if (!item->alias.text && declared)
             item->alias = canonical(import, (struct sql_name){declared->name, true});
         IMPORT_ADD(import, query->key, item);
@@ -194,108 +176,21 @@ static bool translate_node(struct sql_node *node, void *context)
 {
     struct translator *translator = context;
     if (node->kind == SQL_LABEL)
-        REFUSE(translator, "$%s is not ksqlDB's SQL", node->text);
+        import_refuse(translator->import, &translator->query->item, "$%s is not ksqlDB's SQL",
+                      node->text);
     if (node->kind == SQL_CALL && !node->operands.count)
-        DIFFER(translator, "%s() is the record's timestamp, not the wall clock",
-               node->function->name);
+        import_note(translator->import, &translator->query->item.differences,
+                    "%s() is the record's timestamp, not the wall clock", node->function->name);
     if (node->kind != SQL_COLUMN)
         return false;
     const struct ksql_column *column = find_column(translator->query->source, node->text);
-    if (column ? column->is_header : is(node->text, "ROWPARTITION") || is(node->text, "ROWOFFSET"))
-        REFUSE(translator, "a route can't read %s, which is outside the key and the value",
-               node->text);
+    if (column ? column->is_header
+               : text_equal(node->text, "ROWPARTITION") || text_equal(node->text, "ROWOFFSET"))
+        import_refuse(translator->import, &translator->query->item,
+                      "a route can't read %s, which is outside the key and the value", node->text);
     if (column && column->is_key)
         point_at_key(translator, node);
     return false;
-}
-
-static struct sql_reads reads_of(struct sql_list trees)
-{
-    struct sql_reads reads = {0};
-    FOR_EACH(tree, trees)
-        sql_note_reads(*tree, &reads);
-    return reads;
-}
-
-/* NULL for a format whose fields a route can't read. */
-static const char *readable_format(const char *format)
-{
-    return is(format, "AVRO")                            ? "avro"
-           : is(format, "JSON") || is(format, "JSON_SR") ? "json"
-                                                         : NULL;
-}
-
-static void choose_key_format(struct translator *translator, bool is_repartitioned)
-{
-    struct ksql_query *query = translator->query;
-    const char *from = query->source->key_format;
-    const char *to = query->sink->key_format;
-    const struct ksql_column *column =
-        key_column(is_repartitioned ? query->sink : query->source, 0);
-    bool is_read = reads_of(query->key).key || reads_of(query->value).key ||
-                   reads_of((struct sql_list){&query->where, 1}).key;
-    query->key_format = readable_format(query->is_keyed ? to : from);
-    if (!query->is_keyed) {
-        query->key_format = "bytes";
-        DIFFER(translator, "records keep their key where ksqlDB wrote null, and may gain a header");
-    } else if (!is(from, to) && is_read) {
-        REFUSE(translator, "it turns %s keys into %s, and a route has one key format", from, to);
-    } else if (is(to, "KAFKA") && (is_repartitioned || (column && column->is_string))) {
-        query->key_format = "string";
-        if (!column || !column->is_string)
-            DIFFER(translator, "a key that is a number is written as text, not in binary");
-    } else if (!query->key_format && is_repartitioned) {
-        REFUSE(translator, "a route can't write %s keys", to);
-    } else if (!query->key_format) {
-        query->key_format = "bytes";
-        query->key = (struct sql_list){0};
-        DIFFER(translator, "the key is passed on as bytes, and records may gain a header");
-    } else if (!is(from, to) && !is(from, "NONE")) {
-        DIFFER(translator, "the source's keys must be null or %s, though its stream says %s", to,
-               from);
-    }
-}
-
-static void choose_value_format(struct translator *translator, bool only_copies)
-{
-    struct ksql_query *query = translator->query;
-    const char *from = query->source->value_format;
-    const char *to = query->sink->value_format;
-    query->value_format = readable_format(to);
-    if (!from || !to)
-        REFUSE(translator, "the stream %s has no VALUE_FORMAT",
-               from ? query->sink->name : query->source->name);
-    else if (!is(from, to))
-        REFUSE(translator, "it turns %s values into %s, and a route has one value format", from,
-               to);
-    else if (query->source->unwraps_value || query->sink->unwraps_value)
-        REFUSE(translator, "a route has no WRAP_SINGLE_VALUE = false");
-    else if (!query->value_format && !only_copies)
-        REFUSE(translator, "a route can't read the columns of %s values", from);
-    if (is(to, "JSON_SR"))
-        DIFFER(translator, "no JSON Schema is derived for the new columns");
-    if (!query->value_format) {
-        query->value_format = "bytes";
-        query->value = (struct sql_list){0};
-    }
-}
-
-static void note_risks(struct translator *translator)
-{
-    struct ksql_query *query = translator->query;
-    struct sql_reads key = reads_of(query->key);
-    if (query->where)
-        WARN(translator, "deletes: its WHERE drops every tombstone");
-    else if (key.value)
-        WARN(translator, "deletes: its key comes from the value, so tombstones lose their key");
-    if (sql_reads_only_after(reads_of((struct sql_list){&query->where, 1})))
-        WARN(translator, "deletes: its WHERE reads only AFTER, which is null on a delete");
-    if (sql_reads_only_after(key))
-        WARN(translator, "deletes: its key reads only AFTER, which is null on a delete");
-    if (query->source->has_timestamp_column || query->sink->has_timestamp_column)
-        DIFFER(translator, "records keep their timestamp, and don't take the TIMESTAMP column's");
-    if (query->sink->names_its_schema)
-        DIFFER(translator, "schemas get ksqlDB's default names, not those that the stream gives");
 }
 
 static void count_columns(struct translator *translator)
@@ -303,8 +198,9 @@ static void count_columns(struct translator *translator)
     struct ksql_stream *source = translator->query->source;
     const char *format = source->key_format;
     /* ksqlDB takes such a key from the registry, and calls it ROWKEY. */
-    if (!key_column(source, 0) &&
-        (is(format, "AVRO") || is(format, "JSON_SR") || is(format, "PROTOBUF"))) {
+    if (!ksql_key_column(source, 0) &&
+        (text_equal(format, "AVRO") || text_equal(format, "JSON_SR") ||
+         text_equal(format, "PROTOBUF"))) {
         struct ksql_column *column = ARENA_PUSH(&translator->import->arena, source->columns);
         if (column)
             *column = (struct ksql_column){.name = "ROWKEY", .is_key = true};
@@ -339,7 +235,7 @@ static void declare_sink(struct translator *translator)
 static void drop_needless_aliases(struct sql_list items)
 {
     FOR_EACH(item, items)
-        if ((*item)->kind == SQL_COLUMN && is((*item)->alias.text, (*item)->text))
+        if ((*item)->kind == SQL_COLUMN && text_equal((*item)->alias.text, (*item)->text))
             (*item)->alias = (struct sql_name){0};
 }
 
@@ -355,11 +251,11 @@ static void translate_trees(struct translator *translator)
     if (query->creates_sink && !query->sink->columns.count)
         declare_sink(translator);
     visit_query(query, translate_node, translator);
-    choose_key_format(translator, is_repartitioned);
-    choose_value_format(translator, only_copies && !is_repartitioned);
+    ksql_choose_key_format(translator->import, query, is_repartitioned);
+    ksql_choose_value_format(translator->import, query, only_copies && !is_repartitioned);
     drop_needless_aliases(query->key);
     drop_needless_aliases(query->value);
-    note_risks(translator);
+    ksql_note_risks(translator->import, query);
 }
 
 static void translate(struct ksql_estate *estate, struct ksql_query *query, int depth);

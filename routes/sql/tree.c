@@ -38,3 +38,11 @@ void sql_note_reads(const struct sql_node *node, struct sql_reads *reads)
 {
     sql_find(node, note_read, reads);
 }
+
+struct sql_reads sql_list_reads(struct sql_list trees)
+{
+    struct sql_reads reads = {0};
+    FOR_EACH(tree, trees)
+        sql_note_reads(*tree, &reads);
+    return reads;
+}

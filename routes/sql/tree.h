@@ -116,6 +116,7 @@ struct sql_reads {
 
 /* Adds what `node` reads to `reads`. `node` may be NULL. */
 void sql_note_reads(const struct sql_node *node, struct sql_reads *reads);
+struct sql_reads sql_list_reads(struct sql_list trees);
 
 /* Whether it reads AFTER, which is null on a delete, and takes no care of that case. */
 static inline bool sql_reads_only_after(struct sql_reads reads)

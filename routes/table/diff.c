@@ -230,9 +230,7 @@ static void compare_sources(const struct comparison *comparison)
 static bool key_input_changes(struct table_diff *diff, const struct route *before,
                               const struct route *after)
 {
-    struct sql_reads reads = {0};
-    FOR_EACH(item, after->key.select)
-        sql_note_reads(*item, &reads);
+    struct sql_reads reads = sql_list_reads(after->key.select);
     while (reads.value && (before = before->parent) && (after = after->parent))
         if (!same_select(diff, before->value.select, after->value.select))
             return true;
@@ -249,9 +247,8 @@ static void compare_keys(const struct comparison *comparison, json_t *before, js
     else if (key_input_changes(comparison->diff, old, now))
         add(comparison, true, "its key is made of a value.select that changes, which changes keys");
     compare_key(comparison, before, after, "shape", "changes keys");
-    if (now->key.format == FORMAT_AVRO &&
-        !slice_equal(slice_of(comparison->before.table->registry.context),
-                     slice_of(comparison->after.table->registry.context)))
+    if (now->key.format == FORMAT_AVRO && !text_equal(comparison->before.table->registry.context,
+                                                      comparison->after.table->registry.context))
         add(comparison, true, "the registry context changes, which changes the schema ids in keys");
 }
 
@@ -269,8 +266,7 @@ static void compare_routes(const struct comparison *comparison)
     const struct ledger_settings *old = &comparison->before.table->ledger;
     const struct ledger_settings *now = &comparison->after.table->ledger;
     if (comparison->before.route->layout != LAYOUT_STACK &&
-        !(slice_equal(slice_of(old->path), slice_of(now->path)) &&
-          slice_equal(slice_of(old->topic), slice_of(now->topic))))
+        !(text_equal(old->path, now->path) && text_equal(old->topic, now->topic)))
         add(comparison, true, "another ledger is used, which moves offsets");
 
     static const char *const compared[] = {"topic", "source", "slots", "origins", "key"};

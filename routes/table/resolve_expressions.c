@@ -55,12 +55,10 @@ static bool is_opaque(enum format format)
 /* `after_is_risky` is for a filter or a key, where a null AFTER loses or misplaces a delete. */
 static bool check_trees(const struct clause *clause, struct sql_list trees, bool after_is_risky)
 {
-    struct sql_reads reads = {0};
-    FOR_EACH(tree, trees) {
+    FOR_EACH(tree, trees)
         if (!check_labels(clause, *tree))
             return false;
-        sql_note_reads(*tree, &reads);
-    }
+    struct sql_reads reads = sql_list_reads(trees);
     const char *side = reads.key && is_opaque(clause->route->key.format)       ? "key"
                        : reads.value && is_opaque(clause->route->value.format) ? "value"
                                                                                : NULL;

@@ -137,9 +137,7 @@ const struct label *origin_label(const struct origin *origin, struct slice name)
 
 static bool drops_tombstones(const struct route *route)
 {
-    struct sql_reads reads = {0};
-    FOR_EACH(item, route->key.select)
-        sql_note_reads(*item, &reads);
+    struct sql_reads reads = sql_list_reads(route->key.select);
     return route->tombstones == TOMBSTONES_DROP ||
            (route->tombstones == TOMBSTONES_AUTO && reads.value);
 }

@@ -32,6 +32,12 @@ bool text_locate_error(struct error *error, const char *name, struct file_positi
 /* "; this line has a non-breaking space" or the like, to end a message about a line; or "". */
 const char *text_invisible_hint(struct slice text, int32_t line);
 
+/* Either may be NULL, which equals only NULL. */
+static inline bool text_equal(const char *a, const char *b)
+{
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
 /* Without the white space at either end. */
 struct slice text_trim(struct slice text);
 
