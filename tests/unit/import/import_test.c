@@ -15,7 +15,7 @@ static const char script[] =
     "CREATE STREAM v AS SELECT * FROM u PARTITION BY r->x, c;\n"
     "CREATE STREAM w AS SELECT r->*, a.* FROM a; DROP STREAM w;\n";
 
-static const char connector[] = "transforms=r, s\n"
+static const char connector[] = "transforms=r, s\ntransforms.s.type=Other\n"
                                 "transforms.r.type=ByLogicalTableRouter\n"
                                 "transforms.r.topic.regex=d_(.)\\\\.(?<s>.)\\\\.(.)\n"
                                 "transforms.r.topic.replacement=v.$3\\u0041\n"
