@@ -134,6 +134,27 @@ struct slice arena_adopt(struct arena *arena, struct buffer *buffer)
     return bytes;
 }
 
+void arena_absorb(struct arena *arena, struct arena *other)
+{
+    struct arena_block **end = &arena->blocks;
+    while (*end)
+        end = &(*end)->next;
+    *end = other->blocks;
+    arena->allocated += other->allocated;
+    arena->failed |= other->failed;
+    *other = (struct arena){.limit = other->limit};
+}
+
+bool arena_append(struct arena *arena, void *items_at, size_t *count, const void *item, size_t size)
+{
+    if (!arena_make_room(arena, items_at, *count, size))
+        return false;
+    uint8_t *items;
+    memcpy(&items, items_at, sizeof items);
+    memcpy(items + (*count)++ * size, item, size);
+    return true;
+}
+
 /* A pushed list's capacity is implied by its count: the next power of two. */
 bool arena_make_room(struct arena *arena, void *items_at, size_t count, size_t size)
 {

@@ -29,6 +29,9 @@ MUST_USE char *arena_printf(struct arena *arena, const char *format, ...) PRINTF
 /* Moves a buffer's bytes into the arena without copying. Null if the buffer had failed. */
 MUST_USE struct slice arena_adopt(struct arena *arena, struct buffer *buffer);
 
+/* Makes all that `other` holds live as long as `arena`. `other` is left empty. */
+void arena_absorb(struct arena *arena, struct arena *other);
+
 /*
  * Appends a zeroed element to a list (a struct with `items` and `count`) and returns it, or NULL.
  * The list must be empty or made by ARENA_PUSH alone. Earlier elements may move.
@@ -38,3 +41,10 @@ MUST_USE struct slice arena_adopt(struct arena *arena, struct buffer *buffer);
          ? &(list).items[(list).count++]                                                 \
          : NULL)
 MUST_USE bool arena_make_room(struct arena *arena, void *items_at, size_t count, size_t size);
+
+/* The same, for an element that exists already. A caller may leave the check to `failed`. */
+#define ARENA_APPEND(arena, list, ...)                  \
+    arena_append((arena), &(list).items, &(list).count, \
+                 (__typeof__(*(list).items)[]){__VA_ARGS__}, sizeof *(list).items)
+bool arena_append(struct arena *arena, void *items_at, size_t *count, const void *item,
+                  size_t size);

@@ -12,6 +12,8 @@ struct slice {
 };
 
 #define SLICE_NULL ((struct slice){NULL, 0})
+/* The bytes of a variable, as a key. */
+#define SLICE_OVER(object) ((struct slice){(const uint8_t *)&(object), sizeof(object)})
 /* For printf's "%.*s". */
 #define SLICE_ARGS(slice) (int)(slice).size, (slice).data ? (const char *)(slice).data : ""
 

@@ -11,19 +11,14 @@
 #define TOPIC_KEY(topic) ((topic)->name.data ? (topic)->name : uuid_slice(&(topic)->topic_id))
 
 /*
- * Appends a zeroed element to the `partitions` of the last of `topics`, after adding a topic if the
- * last has another name. `added` is set to the element, or to NULL when out of memory.
+ * The last of `topics` if it has this name, or else a new one after it; NULL when out of memory.
+ * Partitions that are added one by one thus keep their order.
  */
-#define ADD_PARTITION(arena, topics, topic_name, added)                  \
-    do {                                                                 \
-        __typeof__((topics).items) last =                                \
-            (topics).count ? &(topics).items[(topics).count - 1] : NULL; \
-        if (!last || !slice_equal(last->name, topic_name))               \
-            last = ARENA_PUSH(arena, topics);                            \
-        if (last)                                                        \
-            last->name = (topic_name);                                   \
-        (added) = last ? ARENA_PUSH(arena, last->partitions) : NULL;     \
-    } while (0)
+#define TOPIC_AT_END(arena, topics, topic_name)                                              \
+    (((topics).count && slice_equal((topics).items[(topics).count - 1].name, topic_name)) || \
+             ARENA_APPEND(arena, topics, {.name = (topic_name)})                             \
+         ? &(topics).items[(topics).count - 1]                                               \
+         : NULL)
 
 /* Lives in an arena, and borrows the topics' keys. Set `arena`, and zero the rest. */
 struct partition_map {

@@ -57,12 +57,12 @@ static size_t ask_leader(const struct inquiry *inquiry, const struct snapshot *s
             snapshot_leader(snapshot, query->topic, query->partition).broker_id != broker_id ||
             !partition_map_add(&asked, query->topic, query->partition, query))
             continue;
-        struct list_offsets_partition *partition;
-        ADD_PARTITION(&arena, request.topics, query->topic, partition);
-        if (partition)
-            *partition = (struct list_offsets_partition){.partition_index = query->partition,
-                                                         .current_leader_epoch = -1,
-                                                         .timestamp = query->timestamp_ms};
+        struct list_offsets_topic *topic = TOPIC_AT_END(&arena, request.topics, query->topic);
+        if (topic)
+            ARENA_APPEND(&arena, topic->partitions,
+                         {.partition_index = query->partition,
+                          .current_leader_epoch = -1,
+                          .timestamp = query->timestamp_ms});
     }
     struct call call = {broker_id, API_LIST_OFFSETS, &request, 0, &arena, inquiry->deadline_ms, 0};
     const struct list_offsets_response *response =

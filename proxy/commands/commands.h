@@ -49,6 +49,7 @@ struct command {
     enum exit_status (*run)(const struct arguments *arguments);
 };
 
+extern const struct command serve_command;
 extern const struct command check_command;
 extern const struct command import_ksql_command;
 extern const struct command import_debezium_command;

@@ -84,8 +84,8 @@ static bool find_ends(struct watcher *watcher)
         if ((*feed)->watch.position >= 0)
             continue;
         struct slice name = note_asked(watcher, &asked, *feed);
-        struct list_offsets_partition *partition;
-        ADD_PARTITION(&watcher->arena, request.topics, name, partition);
+        struct list_offsets_topic *topic = TOPIC_AT_END(&watcher->arena, request.topics, name);
+        struct list_offsets_partition *partition = topic ? ARENA_PUSH(&watcher->arena, topic->partitions) : NULL;
         if (partition)
             *partition = (struct list_offsets_partition){
                 .partition_index = (*feed)->sighting.source.partition,
@@ -146,8 +146,8 @@ static bool check_epochs(struct watcher *watcher)
         if (epoch < 0)
             continue;
         struct slice name = note_asked(watcher, &asked, *feed);
-        struct epoch_partition *partition;
-        ADD_PARTITION(&watcher->arena, request.topics, name, partition);
+        struct epoch_topic *topic = TOPIC_AT_END(&watcher->arena, request.topics, name);
+        struct epoch_partition *partition = topic ? ARENA_PUSH(&watcher->arena, topic->partitions) : NULL;
         if (partition)
             *partition =
                 (struct epoch_partition){.partition_index = (*feed)->sighting.source.partition,

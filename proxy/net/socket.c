@@ -153,6 +153,12 @@ int socket_listen(struct host_port address, struct error *error)
     return fd;
 }
 
+bool socket_host_is_local(const char *host)
+{
+    return strcasecmp(host, "localhost") == 0 || strcmp(host, "::1") == 0 ||
+           strncmp(host, "127.", 4) == 0 || strncmp(host, "::ffff:127.", 11) == 0;
+}
+
 int socket_accept(int listener, struct peer *peer)
 {
     struct sockaddr_storage address;
@@ -165,7 +171,6 @@ int socket_accept(int listener, struct peer *peer)
     getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
     snprintf(peer->text, sizeof peer->text, "%s:%s", host, port);
-    peer->is_loopback = strncmp(host, "127.", 4) == 0 || strncmp(host, "::ffff:127.", 11) == 0 ||
-                        strcmp(host, "::1") == 0;
+    peer->is_loopback = socket_host_is_local(host);
     return fd;
 }

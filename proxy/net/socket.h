@@ -12,6 +12,9 @@ MUST_USE int socket_connect(struct task *task, struct host_port address, int64_t
 /* Resolves the name on the calling thread. */
 MUST_USE int socket_listen(struct host_port address, struct error *error);
 
+/* Whether a name or address can only mean the machine that uses it. */
+bool socket_host_is_local(const char *host);
+
 struct peer {
     char text[64]; /* "address:port", for messages */
     bool is_loopback;

@@ -299,7 +299,9 @@ void bell_leave(struct bell *bell, struct bell_listener *listener)
 void bell_ring(struct bell *bell)
 {
     pthread_mutex_lock(&bell->mutex);
-    for (struct bell_listener *listener = bell->listeners; listener; listener = listener->next)
+    for (struct bell_listener *listener = bell->listeners; listener; listener = listener->next) {
+        listener->rung = true;
         task_wake(listener->task);
+    }
     pthread_mutex_unlock(&bell->mutex);
 }

@@ -11,6 +11,7 @@
 #include "protocol/base/error.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 
 struct event_base;
@@ -75,6 +76,7 @@ MUST_USE bool task_run_blocking(struct task *task, void (*function)(void *), voi
  */
 struct bell_listener {
     struct task *task;
+    atomic_bool rung; /* for a task that has no other condition to test; it may clear this */
     struct bell_listener *previous, *next;
 };
 

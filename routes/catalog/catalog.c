@@ -77,6 +77,12 @@ bool catalog_reserves(const struct catalog *catalog, struct slice name)
     return false;
 }
 
+bool virtual_topic_may_have(const struct virtual_topic *topic, int32_t partition)
+{
+    return partition >= 0 &&
+           (topic->route->layout == LAYOUT_STACK || partition < topic->partition_count);
+}
+
 bool virtual_topic_next_source(const struct virtual_topic *topic, int32_t partition,
                                int32_t *position, struct source_partition *found)
 {

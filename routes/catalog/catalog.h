@@ -124,3 +124,9 @@ static inline bool source_partition_exists(struct source_partition at)
  */
 bool virtual_topic_next_source(const struct virtual_topic *topic, int32_t partition,
                                int32_t *position, struct source_partition *found);
+
+/*
+ * False for a partition that can't exist. A stack grows, and another replica may have told a client
+ * so already, so there any number may.
+ */
+bool virtual_topic_may_have(const struct virtual_topic *topic, int32_t partition);

@@ -1,0 +1,64 @@
+#include "protocol/base/memo.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+
+/* The map knows an entry by a hash of its key. The key's two parts follow the value. */
+struct entry {
+    uint64_t hash;
+    struct slice first, second;
+    alignas(max_align_t) uint8_t value[];
+};
+
+static uint64_t hash_of(struct slice first, struct slice second)
+{
+    return slice_hash(first) * 31 + slice_hash(second);
+}
+
+void *memo_get(const struct memo *memo, struct slice first, struct slice second)
+{
+    uint64_t hash = hash_of(first, second);
+    struct entry *entry = map_get(&memo->entries, SLICE_OVER(hash));
+    bool found = entry && slice_equal(entry->first, first) && slice_equal(entry->second, second);
+    return found ? entry->value : NULL;
+}
+
+void memo_forget(struct memo *memo, struct slice first, struct slice second)
+{
+    uint64_t hash = hash_of(first, second);
+    free(map_remove(&memo->entries, SLICE_OVER(hash)));
+}
+
+static struct slice copy_to(uint8_t *at, struct slice bytes)
+{
+    return (struct slice){bytes.size ? memcpy(at, bytes.data, bytes.size) : at, bytes.size};
+}
+
+void *memo_put(struct memo *memo, struct slice first, struct slice second, size_t size)
+{
+    memo_forget(memo, first, second);
+    struct entry *entry = calloc(1, sizeof *entry + size + first.size + second.size);
+    if (!entry)
+        return NULL;
+    entry->hash = hash_of(first, second);
+    entry->first = copy_to(entry->value + size, first);
+    entry->second = copy_to(entry->value + size + first.size, second);
+    if (map_put(&memo->entries, SLICE_OVER(entry->hash), entry))
+        return entry->value;
+    free(entry);
+    return NULL;
+}
+
+void memo_trim(struct memo *memo, size_t limit)
+{
+    if (memo->entries.count > limit)
+        memo_deinit(memo);
+}
+
+void memo_deinit(struct memo *memo)
+{
+    size_t position = 0;
+    for (void *entry; (entry = map_next(&memo->entries, &position));)
+        free(entry);
+    map_deinit(&memo->entries);
+}

@@ -1,0 +1,20 @@
+/*
+ * Things remembered under a key that a peer chose. Forgetting must always be safe, because that is
+ * how a memo is kept small. A zeroed memo is ready.
+ */
+#pragma once
+
+#include "protocol/base/map.h"
+
+struct memo {
+    struct map entries;
+};
+
+/* The key is both parts. Gives NULL if nothing is remembered. */
+void *memo_get(const struct memo *memo, struct slice first, struct slice second);
+/* Replaces what was there with `size` zeroed bytes. NULL when out of memory. */
+MUST_USE void *memo_put(struct memo *memo, struct slice first, struct slice second, size_t size);
+void memo_forget(struct memo *memo, struct slice first, struct slice second);
+/* Forgets everything if there is more than `limit`. */
+void memo_trim(struct memo *memo, size_t limit);
+void memo_deinit(struct memo *memo);

@@ -1,0 +1,288 @@
+#include "proxy/api/fetch/fetch.h"
+
+#include "protocol/records/builder.h"
+#include "proxy/api/addresses.h"
+#include "proxy/api/handlers.h"
+#include "proxy/merge/merge.h"
+#include "proxy/records/plan_store.h"
+
+#include <stdlib.h>
+
+enum {
+    FIRST_VERSION_WITH_BATCHES = 4,
+    FIRST_VERSION_WITH_ZSTD = 10,
+    FIRST_VERSION_WITH_MARKERS = 11, /* older clients hand a marker to the application */
+
+    /* Whatever the client allows. It bounds memory, and keeps a reply in the processor's cache. */
+    REPLY_MAX_BYTES = 4 * 1024 * 1024,
+    /* librdkafka counts these against its limit too, and hangs up on a reply that is over it. */
+    TOPIC_OVERHEAD_BYTES = 24,
+    PARTITION_OVERHEAD_BYTES = 48,
+
+    PARTITIONS_REMEMBERED_SPARE = 1024,
+    /* A long poll upstream can't be cut short when a merged partition gets records. */
+    MIXED_POLL_MS = 10,
+    MERGED_POLL_MS = 1000, /* asking is what keeps the merger watching the sources */
+};
+
+size_t fetch_room(const struct fetch *fetch, const struct want *want)
+{
+    size_t left = fetch->bytes_allowed - MIN(fetch->bytes_used, fetch->bytes_allowed);
+    return MIN(left, (size_t)MAX(want->asked->partition_max_bytes, 0));
+}
+
+void fetch_keep_records(struct fetch *fetch, struct want *want, size_t at)
+{
+    size_t size = fetch->records.size - at;
+    if (!size)
+        return;
+    want->records_at = at;
+    want->answer->records.size = size;
+    want->memory->served_turn = ++fetch->exchange->session->fetch_turn;
+    fetch->bytes_used += size;
+    fetch->has_news = true;
+}
+
+static struct partition_memory *recall(struct session *session, const struct fetch_topic *topic,
+                                       int32_t index)
+{
+    struct memo *memo = &session->fetched_partitions;
+    struct partition_memory *memory = memo_get(memo, TOPIC_KEY(topic), SLICE_OVER(index));
+    if (memory)
+        return memory;
+    memory = memo_put(memo, TOPIC_KEY(topic), SLICE_OVER(index), sizeof *memory);
+    if (memory)
+        memory->high_watermark = memory->last_stable_offset = memory->log_start_offset = -1;
+    return memory;
+}
+
+static void classify_virtual(struct fetch *fetch, struct want *want)
+{
+    struct fetched_partition *answer = want->answer;
+    want->kind = WANT_NOTHING;
+    if (fetch->exchange->header.version < FIRST_VERSION_WITH_BATCHES)
+        answer->error_code = KAFKA_UNSUPPORTED_VERSION;
+    else if (!virtual_topic_may_have(want->topic, answer->partition_index))
+        answer->error_code = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+    fetch->has_news |= answer->error_code != KAFKA_OK;
+    if (answer->error_code != KAFKA_OK)
+        return;
+
+    want->from = source_partition_at(want->topic, answer->partition_index);
+    if (want->topic->route->layout != LAYOUT_STACK) {
+        want->kind = WANT_MERGED;
+    } else if (source_partition_exists(want->from)) {
+        want->kind = WANT_STACK;
+    } else {
+        /* Never out of range: the source may be one that only another replica has seen yet. */
+        answer->high_watermark = answer->last_stable_offset = MAX(want->offset, 0);
+        answer->log_start_offset = 0;
+    }
+}
+
+static bool add_topic(struct fetch *fetch, const struct fetch_topic *asked)
+{
+    struct exchange *exchange = fetch->exchange;
+    size_t count = asked->partitions.count;
+    struct want *wants = ARENA_NEW(&exchange->arena, struct want, count);
+    struct fetched_partition *answers =
+        ARENA_NEW(&exchange->arena, struct fetched_partition, count);
+    if (!wants || !answers)
+        return false;
+    ARENA_APPEND(
+        &exchange->arena, fetch->reply.topics,
+        {.name = asked->name, .topic_id = asked->topic_id, .partitions = {answers, count, false}});
+    const struct virtual_topic *topic = VIRTUAL_TOPIC_OF(exchange, asked);
+    for (size_t i = 0; i < count; i++) {
+        const struct fetch_partition *partition = &asked->partitions.items[i];
+        struct partition_memory *memory =
+            recall(exchange->session, asked, partition->partition_index);
+        if (!memory)
+            return false;
+        answers[i] = (struct fetched_partition){
+            .partition_index = partition->partition_index,
+            .high_watermark = memory->high_watermark,
+            .last_stable_offset = memory->last_stable_offset,
+            .log_start_offset = memory->log_start_offset,
+            .aborted_transactions.is_null = fetch->request->isolation_level == READ_UNCOMMITTED,
+            .preferred_read_replica = -1,
+            .records = slice_of(""),
+        };
+        wants[i] = (struct want){.kind = WANT_REAL,
+                                 .asked_topic = asked,
+                                 .asked = partition,
+                                 .answer = &answers[i],
+                                 .memory = memory,
+                                 .topic = topic,
+                                 .offset = partition->fetch_offset};
+        if (topic)
+            classify_virtual(fetch, &wants[i]);
+        ARENA_APPEND(&exchange->arena, fetch->wants, &wants[i]);
+    }
+    return !exchange->arena.failed;
+}
+
+static int compare_turns(const void *a, const void *b)
+{
+    const struct want *first = *(struct want *const *)a;
+    const struct want *second = *(struct want *const *)b;
+    if (first->memory->served_turn != second->memory->served_turn)
+        return first->memory->served_turn < second->memory->served_turn ? -1 : 1;
+    return (first->asked > second->asked) - (first->asked < second->asked);
+}
+
+static bool prepare(struct fetch *fetch)
+{
+    size_t overhead = 0;
+    size_t partitions = 0;
+    FOR_EACH(topic, fetch->request->topics) {
+        overhead += TOPIC_OVERHEAD_BYTES + topic->name.size +
+                    topic->partitions.count * PARTITION_OVERHEAD_BYTES;
+        partitions += topic->partitions.count;
+    }
+    size_t max_bytes = (size_t)MAX(fetch->request->max_bytes, 0);
+    fetch->bytes_allowed = MIN(max_bytes - MIN(overhead, max_bytes), REPLY_MAX_BYTES);
+
+    memo_trim(&fetch->exchange->session->fetched_partitions,
+              2 * partitions + PARTITIONS_REMEMBERED_SPARE);
+    FOR_EACH(topic, fetch->request->topics) {
+        if (!add_topic(fetch, topic))
+            return exchange_out_of_memory(fetch->exchange);
+    }
+    if (fetch->wants.count)
+        qsort(fetch->wants.items, fetch->wants.count, sizeof *fetch->wants.items, compare_turns);
+    return true;
+}
+
+static bool has_kind(const struct fetch *fetch, enum want_kind kind)
+{
+    FOR_EACH(want, fetch->wants) {
+        if ((*want)->kind == kind)
+            return true;
+    }
+    return false;
+}
+
+struct listening {
+    struct bell *bell;
+    struct bell_listener listener;
+};
+
+struct bells {
+    struct listening *items;
+    size_t count;
+};
+
+/* Whether any has rung since the last call. */
+static bool take_rings(struct bells bells)
+{
+    bool rung = false;
+    FOR_EACH(each, bells)
+        rung |= atomic_exchange(&each->listener.rung, false);
+    return rung;
+}
+
+static bool sweep_until_news(struct fetch *fetch, struct bells bells)
+{
+    int64_t deadline_ms = clock_ms() + MAX(fetch->request->max_wait_ms, 0);
+    deadline_ms += fetch->request->max_wait_ms > 0; /* the clock rounds down */
+    bool any_merged = has_kind(fetch, WANT_MERGED);
+    bool any_upstream = has_kind(fetch, WANT_REAL) || has_kind(fetch, WANT_STACK);
+    for (;;) {
+        if (any_merged && !fetch_sweep_merged(fetch, false))
+            return false;
+        int64_t until_ms = deadline_ms;
+        if (any_merged)
+            until_ms = MIN(until_ms, clock_ms() + (any_upstream ? MIXED_POLL_MS : MERGED_POLL_MS));
+        if (any_upstream && !fetch_sweep_upstream(fetch, &until_ms))
+            return false;
+        if (fetch->has_news)
+            return true;
+        while (!take_rings(bells) && clock_ms() < until_ms) {
+            if (!session_wait(fetch->exchange->session, until_ms))
+                return false;
+        }
+        if (clock_ms() >= deadline_ms)
+            return !any_merged || fetch_sweep_merged(fetch, true);
+    }
+}
+
+/* Listens, while it sweeps, for news of the merged topics. */
+static bool gather(struct fetch *fetch)
+{
+    struct exchange *exchange = fetch->exchange;
+    const struct services *services = exchange->session->worker->services;
+    struct bells bells = {0};
+    FOR_EACH(asked, fetch->request->topics) {
+        const struct virtual_topic *topic = VIRTUAL_TOPIC_OF(exchange, asked);
+        bool is_merged = topic && topic->route->layout != LAYOUT_STACK;
+        struct bell *bell = is_merged ? merger_bell(services->merger, topic) : NULL;
+        if (bell)
+            ARENA_APPEND(&exchange->arena, bells, {.bell = bell});
+    }
+    if (bells.count)
+        ARENA_APPEND(&exchange->arena, bells, {.bell = plan_store_bell(services->plans)});
+    FOR_EACH(each, bells)
+        bell_listen(each->bell, &each->listener, exchange->session->task);
+    bool swept = sweep_until_news(fetch, bells);
+    FOR_EACH(each, bells)
+        bell_leave(each->bell, &each->listener);
+    return swept;
+}
+
+static bool send_reply(struct fetch *fetch)
+{
+    /* A client that was moved up to an empty log's start must learn of that, or it lags for ever.
+     */
+    FOR_EACH(each, fetch->wants) {
+        struct want *want = *each;
+        if (fetch->marker_allowed && want->offset > want->asked->fetch_offset &&
+            !want->answer->error_code && !want->answer->records.size &&
+            fetch_room(fetch, want) >= COMMIT_MARKER_BYTES) {
+            size_t at = fetch->records.size;
+            commit_marker_write(&fetch->records, want->offset - 1, clock_wall_ms());
+            fetch_keep_records(fetch, want, at);
+        }
+    }
+    if (fetch->records.failed)
+        return exchange_out_of_memory(fetch->exchange);
+    /* Only now has the buffer stopped moving. */
+    FOR_EACH(want, fetch->wants) {
+        if ((*want)->topic && (*want)->answer->records.size)
+            (*want)->answer->records.data = fetch->records.data + (*want)->records_at;
+    }
+    return advertise_new_leaders(fetch->exchange, &fetch->reply.tags) &&
+           exchange_reply(fetch->exchange, &fetch->reply);
+}
+
+/* Fetch sessions pass through here. Records are neither read nor copied. */
+static bool fetch_real_topics(struct exchange *exchange)
+{
+    struct fetch_response *response = exchange_forward(exchange);
+    return response && advertise_new_leaders(exchange, &response->tags) &&
+           exchange_reply(exchange, response);
+}
+
+bool handle_fetch(struct exchange *exchange, void *message)
+{
+    const struct fetch_request *request = message;
+    bool any_virtual = false;
+    FOR_EACH(topic, request->topics)
+        any_virtual = any_virtual || VIRTUAL_TOPIC_OF(exchange, topic);
+    if (!any_virtual)
+        return fetch_real_topics(exchange);
+    /* The broker's session can't take a virtual partition. The client starts again, in full. */
+    if (request->session_epoch > 0)
+        return exchange_reply(
+            exchange, &(struct fetch_response){.error_code = KAFKA_FETCH_SESSION_ID_NOT_FOUND});
+
+    struct fetch fetch = {
+        .exchange = exchange,
+        .request = request,
+        .marker_allowed = exchange->header.version >= FIRST_VERSION_WITH_MARKERS,
+        .zstd_allowed = exchange->header.version >= FIRST_VERSION_WITH_ZSTD,
+    };
+    bool replied = prepare(&fetch) && gather(&fetch) && send_reply(&fetch);
+    buffer_deinit(&fetch.records);
+    return replied;
+}

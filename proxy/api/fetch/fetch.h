@@ -1,0 +1,83 @@
+/*
+ * A Fetch that names virtual topics. Each partition of the request is a `want`. The handler sweeps
+ * over them until one has news or the client's max wait is over:
+ *
+ *     merged wants    from the merger, once the client's rights are proved   (merged.c)
+ *     stack wants     from the broker, over the client's connection, then rewritten   (upstream.c)
+ *     real wants      from the broker, in the same request, and untouched
+ *
+ * A partition that can't go on is answered with no error and no bytes. One error would make some
+ * clients drop the whole reply, and an early empty reply makes others spin.
+ */
+#pragma once
+
+#include "proxy/session/exchange.h"
+
+/* What a session remembers of a partition from one Fetch to the next. */
+struct partition_memory {
+    uint64_t served_turn; /* whoever was served longest ago gets the byte budget first */
+    int64_t high_watermark, last_stable_offset, log_start_offset;
+
+    /* Offsets that hold nothing for this client, which can't be told so with a marker. */
+    struct {
+        int64_t from, to;
+        struct uuid source_id;
+        uint64_t table_hash;
+        int8_t isolation_level;
+    } skipped;
+
+    struct {
+        int64_t offset, since_ms, retry_ms;
+    } held;
+};
+
+enum want_kind {
+    WANT_REAL,
+    WANT_STACK,
+    WANT_MERGED,
+    WANT_NOTHING
+};
+
+struct want {
+    enum want_kind kind;
+    const struct fetch_topic *asked_topic;
+    const struct fetch_partition *asked;
+    struct fetched_partition *answer;
+    struct partition_memory *memory;
+
+    const struct virtual_topic *topic; /* NULL for a real one */
+    struct source_partition from;      /* of a stack want */
+    int64_t offset;                    /* where to read: the fetch offset, or past skipped ones */
+
+    bool to_ask;       /* in this sweep */
+    struct want *twin; /* the next want that the same upstream answer serves */
+    size_t records_at; /* where its rewritten records start in the fetch's `records` */
+};
+
+struct fetch {
+    struct exchange *exchange;
+    const struct fetch_request *request;
+    struct fetch_response reply;
+    struct {
+        struct want **items;
+        size_t count;
+    } wants; /* in the order in which they are served */
+
+    struct buffer records;
+    size_t bytes_allowed, bytes_used;
+    bool marker_allowed, zstd_allowed;
+    bool has_news; /* records, an error or a throttle: reply now */
+};
+
+/* What a want may still add to the reply. */
+size_t fetch_room(const struct fetch *fetch, const struct want *want);
+/* Gives a want the records from `at` to the end of the fetch's `records`. */
+void fetch_keep_records(struct fetch *fetch, struct want *want, size_t at);
+
+/*
+ * Asks the broker for the real and stack wants, letting it wait until `*until_ms`. That is lowered
+ * to when the next sweep is due, if sooner.
+ */
+MUST_USE bool fetch_sweep_upstream(struct fetch *fetch, int64_t *until_ms);
+/* At the end of the wait, positions may move though there are no records. */
+MUST_USE bool fetch_sweep_merged(struct fetch *fetch, bool is_last);

@@ -1,0 +1,158 @@
+#include "proxy/api/handlers.h"
+#include "proxy/api/rights.h"
+
+enum {
+    MERGED_TIMEOUT_MS = 5000
+};
+
+/* A partition that the broker must answer for. */
+struct question {
+    struct slice topic;
+    struct list_offsets_partition asked;
+    bool is_virtual;
+    struct listed_partition *answer; /* NULL once the broker has been asked */
+};
+
+struct questions {
+    struct question *items;
+    size_t count;
+};
+
+static void set_offset(struct exchange *exchange, struct listed_partition *answer, int64_t offset)
+{
+    answer->offset = offset;
+    if (exchange->header.version == 0 && offset >= 0)
+        ARENA_APPEND(&exchange->arena, answer->old_style_offsets, offset);
+}
+
+static bool answer_merged(struct exchange *exchange, const struct virtual_topic *topic,
+                          const struct list_offsets_partition *asked,
+                          struct listed_partition *answer)
+{
+    if (!rights_check(exchange, topic, asked->partition_index, RIGHT_DESCRIBE, &answer->error_code))
+        return false;
+    if (answer->error_code != KAFKA_OK)
+        return true;
+    struct merge_caller caller = merge_caller_for(exchange, clock_ms() + MERGED_TIMEOUT_MS);
+    struct merge_offset found =
+        merger_list_offset(exchange->session->worker->services->merger, &caller, topic,
+                           asked->partition_index, asked->timestamp);
+    answer->error_code = found.error_code;
+    answer->timestamp = found.timestamp_ms;
+    set_offset(exchange, answer, found.offset);
+    return true;
+}
+
+/* Answers at once, or adds a question for the broker. */
+static bool consider(struct exchange *exchange, struct slice name,
+                     const struct list_offsets_partition *asked, struct listed_partition *answer,
+                     struct questions *questions)
+{
+    *answer = (struct listed_partition){.partition_index = asked->partition_index,
+                                        .timestamp = -1,
+                                        .offset = -1,
+                                        .leader_epoch = -1};
+    const struct virtual_topic *topic = catalog_virtual(exchange->catalog, name);
+    struct question question = {name, *asked, topic != NULL, answer};
+    if (topic && !virtual_topic_may_have(topic, asked->partition_index)) {
+        answer->error_code = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+        return true;
+    }
+    if (topic && topic->route->layout != LAYOUT_STACK)
+        return answer_merged(exchange, topic, asked, answer);
+    if (topic) {
+        struct source_partition at = source_partition_at(topic, asked->partition_index);
+        if (!source_partition_exists(at)) {
+            bool is_edge = asked->timestamp == TIMESTAMP_LATEST ||
+                           asked->timestamp == TIMESTAMP_EARLIEST ||
+                           asked->timestamp == TIMESTAMP_EARLIEST_LOCAL;
+            set_offset(exchange, answer, is_edge ? 0 : -1);
+            return true;
+        }
+        question.topic = at.source->real->name;
+        question.asked.partition_index = at.partition;
+        question.asked.current_leader_epoch = -1; /* librdkafka sends 0 though it was told -1 */
+    }
+    ARENA_APPEND(&exchange->arena, *questions, question);
+    return true;
+}
+
+static void take_answer(struct question *question, const struct listed_partition *given)
+{
+    int32_t index = question->answer->partition_index;
+    *question->answer = *given;
+    question->answer->partition_index = index;
+    if (question->is_virtual)
+        question->answer->leader_epoch = -1;
+}
+
+/* A broker fails a partition that is named twice, so each round asks about each at most once. */
+static bool ask_broker(struct exchange *exchange, struct list_offsets_request *request,
+                       struct questions questions, struct list_offsets_response *reply)
+{
+    struct arena *arena = &exchange->arena;
+    for (;;) {
+        struct partition_map round = {.arena = arena};
+        request->topics = (struct list_offsets_topic_list){0};
+        FOR_EACH(question, questions) {
+            if (!question->answer || !partition_map_add(&round, question->topic,
+                                                        question->asked.partition_index, question))
+                continue;
+            struct list_offsets_topic *topic =
+                TOPIC_AT_END(arena, request->topics, question->topic);
+            if (topic)
+                ARENA_APPEND(arena, topic->partitions, question->asked);
+            question->answer->error_code = KAFKA_UNKNOWN_SERVER_ERROR; /* if the broker omits it */
+        }
+        if (!round.count)
+            return true;
+        const struct list_offsets_response *response = exchange_forward_changed(exchange, request);
+        if (!response)
+            return false;
+        reply->throttle_time_ms = response->throttle_time_ms;
+        FOR_EACH(topic, response->topics) {
+            FOR_EACH(given, topic->partitions) {
+                struct question *question =
+                    partition_map_get(&round, topic->name, given->partition_index);
+                if (question)
+                    take_answer(question, given);
+                if (question && question->is_virtual &&
+                    given->error_code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
+                    cluster_refresh_soon(exchange->session->worker->services->cluster);
+            }
+        }
+        FOR_EACH(question, questions) {
+            if (partition_map_get(&round, question->topic, question->asked.partition_index) ==
+                question)
+                question->answer = NULL;
+        }
+    }
+}
+
+bool handle_list_offsets(struct exchange *exchange, void *message)
+{
+    struct list_offsets_request *request = message;
+    bool any_virtual = false;
+    FOR_EACH(topic, request->topics)
+        any_virtual |= catalog_virtual(exchange->catalog, topic->name) != NULL;
+    if (!any_virtual)
+        return exchange_relay(exchange);
+
+    struct list_offsets_response reply = {0};
+    struct questions questions = {0};
+    FOR_EACH(topic, request->topics) {
+        size_t count = topic->partitions.count;
+        struct listed_partition *answers =
+            ARENA_NEW(&exchange->arena, struct listed_partition, count);
+        if (!answers)
+            return exchange_out_of_memory(exchange);
+        ARENA_APPEND(&exchange->arena, reply.topics,
+                     {.name = topic->name, .partitions = {answers, count, false}});
+        for (size_t i = 0; i < count; i++) {
+            if (!consider(exchange, topic->name, &topic->partitions.items[i], &answers[i],
+                          &questions))
+                return false;
+        }
+    }
+    return ask_broker(exchange, request, questions, &reply) && exchange_reply(exchange, &reply);
+}

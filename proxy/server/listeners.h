@@ -1,0 +1,17 @@
+/* The bootstrap port, and one port for each broker. They all belong to the main thread. */
+#pragma once
+
+#include "proxy/session/services.h"
+
+struct listeners;
+
+/* Opens the bootstrap port. Connections go to the workers in turn. */
+MUST_USE struct listeners *listeners_new(struct loop *loop, struct log *log,
+                                         const struct listen *listen, struct worker *workers,
+                                         size_t worker_count, struct error *error);
+void listeners_free(struct listeners *listeners);
+
+/* Opens the ports that are missing. A port stays open when its broker goes away. */
+void listeners_follow(struct listeners *listeners, const struct snapshot *snapshot);
+/* Whether every broker that was last seen has its port. */
+bool listeners_complete(const struct listeners *listeners, struct error *why);

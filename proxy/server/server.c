@@ -1,0 +1,190 @@
+#include "proxy/server/server.h"
+
+#include "proxy/admin/admin.h"
+#include "proxy/api/commits/group_state.h"
+#include "proxy/merge/merge.h"
+#include "proxy/net/socket.h"
+#include "proxy/records/transformer.h"
+#include "proxy/server/threads.h"
+
+#include <event2/event.h>
+#include <malloc.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+/* Fetch buffers of megabytes come and go all the time. Fresh pages would cost more than the work.
+ */
+enum {
+    KEPT_BY_MALLOC_BYTES = 32 * 1024 * 1024
+};
+
+static const int stop_signals[] = {SIGTERM, SIGINT};
+
+struct server {
+    struct loop *loop;
+    struct services services;
+    struct loop_thread planning, merging;
+    size_t worker_count;
+    struct worker *workers;
+    struct loop_thread *worker_threads;
+    struct listeners *listeners;
+    struct admin_port *admin;
+    struct event *signals[COUNT_OF(stop_signals)];
+};
+
+static void prepare_process(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    mallopt(M_MMAP_THRESHOLD, KEPT_BY_MALLOC_BYTES);
+    mallopt(M_TRIM_THRESHOLD, KEPT_BY_MALLOC_BYTES);
+    /* Each client takes two descriptors, and the usual soft limit is 1,024. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static size_t count_workers(const struct listen *listen)
+{
+    cpu_set_t allowed;
+    int processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    return (size_t)(listen->threads ? listen->threads : MIN(processors, LISTEN_AUTO_THREADS_MAX));
+}
+
+static void on_snapshot(void *argument, const struct snapshot *snapshot)
+{
+    listeners_follow(((struct server *)argument)->listeners, snapshot);
+}
+
+static void on_stop_signal(evutil_socket_t number, short what, void *argument)
+{
+    (void)what;
+    struct server *server = argument;
+    log_info(server->services.log, "stopping on %s", number == SIGTERM ? "SIGTERM" : "SIGINT");
+    loop_stop(server->loop);
+}
+
+static bool catch_signals(struct server *server, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+        server->signals[i] =
+            evsignal_new(loop_base(server->loop), stop_signals[i], on_stop_signal, server);
+        if (!server->signals[i] || event_add(server->signals[i], NULL) != 0)
+            return error_set(error, "cannot catch signals");
+    }
+    return true;
+}
+
+static bool start_services(struct server *server, struct table *table, struct error *error)
+{
+    struct services *services = &server->services;
+    services->groups = group_state_new();
+    services->log = log_new((enum log_level)table->log.level, table->log.format == TABLE_LOG_JSON);
+    if (!services->groups || !services->log)
+        return error_set(error, "out of memory");
+    FOR_EACH(warning, table->warnings)
+        log_warning(services->log, "%s", *warning);
+
+    if (!loop_thread_init(&server->planning, "plans", error) ||
+        !loop_thread_init(&server->merging, "merger", error))
+        return false;
+    services->cluster = cluster_new(server->loop, services->log, table, on_snapshot, server, error);
+    if (services->cluster)
+        services->plans = plan_store_new(server->planning.loop, services->log, error);
+    if (services->plans)
+        services->merger = merger_new(server->merging.loop, services->log, services->cluster,
+                                      services->plans, table, error);
+    return services->merger != NULL;
+}
+
+static bool start_workers(struct server *server, size_t count, struct error *error)
+{
+    server->workers = calloc(count, sizeof *server->workers);
+    server->worker_threads = calloc(count, sizeof *server->worker_threads);
+    if (!server->workers || !server->worker_threads)
+        return error_set(error, "out of memory");
+    server->worker_count = count;
+    for (size_t i = 0; i < count; i++) {
+        if (!loop_thread_init(&server->worker_threads[i], "worker", error))
+            return false;
+        struct worker *worker = &server->workers[i];
+        worker->services = &server->services;
+        worker->loop = server->worker_threads[i].loop;
+        client_init(&worker->client, server->services.cluster);
+        worker->transformer = transformer_new(server->services.plans);
+        if (!worker->transformer)
+            return error_set(error, "out of memory");
+    }
+    return true;
+}
+
+static void warn_of_local_name(struct log *log, const struct listen *listen)
+{
+    if (socket_host_is_local(listen->advertised_host) && !socket_host_is_local(listen->host))
+        log_warning(log,
+                    "listening on %s but advertising %s: clients on other hosts will dial "
+                    "themselves. Set listen.advertised_host",
+                    listen->host, listen->advertised_host);
+}
+
+static bool start(struct server *server, struct table *table, struct error *error)
+{
+    server->loop = loop_new(error);
+    if (!server->loop || !start_services(server, table, error) || !catch_signals(server, error) ||
+        !start_workers(server, count_workers(&table->listen), error))
+        return false;
+    server->listeners = listeners_new(server->loop, server->services.log, &table->listen,
+                                      server->workers, server->worker_count, error);
+    if (!server->listeners)
+        return false;
+    warn_of_local_name(server->services.log, &table->listen);
+    if (table->admin.port)
+        server->admin = admin_port_new(server->loop, &table->admin, &server->services,
+                                       server->listeners, error);
+    return server->admin || !table->admin.port;
+}
+
+/* First every task ends, then what the tasks used is freed. It takes a half-started server too. */
+static void dismantle(struct server *server)
+{
+    admin_port_free(server->admin);
+    listeners_free(server->listeners);
+    for (size_t i = 0; i < COUNT_OF(server->signals); i++) {
+        if (server->signals[i])
+            event_free(server->signals[i]);
+    }
+    for (size_t i = 0; i < server->worker_count; i++)
+        loop_thread_stop(&server->worker_threads[i]);
+    loop_thread_stop(&server->merging);
+    loop_thread_stop(&server->planning);
+    loop_free(server->loop);
+
+    for (size_t i = 0; i < server->worker_count; i++) {
+        client_deinit(&server->workers[i].client);
+        transformer_free(server->workers[i].transformer);
+        loop_thread_deinit(&server->worker_threads[i]);
+    }
+    merger_free(server->services.merger);
+    loop_thread_deinit(&server->merging);
+    loop_thread_deinit(&server->planning);
+    plan_store_free(server->services.plans);
+    cluster_free(server->services.cluster);
+    group_state_free(server->services.groups);
+    log_free(server->services.log);
+    free(server->workers);
+    free(server->worker_threads);
+}
+
+bool server_run(struct table *table, struct error *error)
+{
+    prepare_process();
+    struct server server = {0};
+    bool started = start(&server, table, error);
+    if (started)
+        loop_run(server.loop);
+    dismantle(&server);
+    return started;
+}

@@ -1,0 +1,163 @@
+#include "proxy/session/exchange.h"
+
+#include "proxy/net/stream.h"
+
+enum {
+    /* A decoded message is many times its wire size. Frames don't count. */
+    DECODED_MAX_BYTES = 256 * 1024 * 1024,
+    REFRESH_TIMEOUT_MS = 2000,
+};
+
+static void use_snapshot(struct exchange *exchange, struct snapshot *snapshot)
+{
+    exchange->snapshot = snapshot;
+    exchange->catalog = snapshot->catalog;
+}
+
+void exchange_init(struct exchange *exchange, struct session *session,
+                   const struct request_header *header, struct buffer *frame)
+{
+    *exchange =
+        (struct exchange){.session = session, .header = *header, .arena.limit = DECODED_MAX_BYTES};
+    exchange->frame = arena_adopt(&exchange->arena, frame);
+    use_snapshot(exchange, cluster_snapshot(session->worker->services->cluster));
+}
+
+void exchange_deinit(struct exchange *exchange)
+{
+    arena_deinit(&exchange->arena);
+    snapshot_release(exchange->snapshot);
+    snapshot_release(exchange->superseded);
+}
+
+void exchange_refresh(struct exchange *exchange)
+{
+    if (exchange->superseded)
+        return;
+    struct session *session = exchange->session;
+    exchange->superseded = exchange->snapshot;
+    use_snapshot(exchange, cluster_refresh(session->task, session->worker->services->cluster,
+                                           clock_ms() + REFRESH_TIMEOUT_MS));
+}
+
+bool exchange_out_of_memory(struct exchange *exchange)
+{
+    return error_set(&exchange->session->error, "out of memory for a request");
+}
+
+static bool write_frame(struct exchange *exchange, struct stream *to, struct slice frame)
+{
+    if (exchange->arena.failed)
+        return exchange_out_of_memory(exchange);
+    return stream_write(to, frame, clock_ms() + WRITE_TIMEOUT_MS, &exchange->session->error);
+}
+
+/* Frees the encoding's bytes. */
+static bool write_encoding(struct exchange *exchange, struct stream *to, struct encoding *frame)
+{
+    frame->bytes.failed |= exchange->arena.failed || frame->arena->failed;
+    bool written =
+        stream_write_encoding(to, frame, clock_ms() + WRITE_TIMEOUT_MS, &exchange->session->error);
+    buffer_deinit(&frame->bytes);
+    return written;
+}
+
+static bool needs_no_login(const struct api *api)
+{
+    return api->key == API_API_VERSIONS || api->key == API_SASL_HANDSHAKE ||
+           api->key == API_SASL_AUTHENTICATE;
+}
+
+/* Null on failure. */
+static struct slice read_reply(struct exchange *exchange, const struct request_header *header,
+                               struct arena *arena)
+{
+    struct session *session = exchange->session;
+    struct buffer buffer;
+    if (!session_read_upstream(session, &buffer))
+        return SLICE_NULL;
+    struct slice frame = arena_adopt(arena, &buffer);
+    if (!frame.data)
+        exchange_out_of_memory(exchange);
+    if (!frame.data || !response_answers(header, frame, &session->error))
+        return SLICE_NULL;
+    exchange->login_proved = true;
+    session->accepted |= !needs_no_login(header->api);
+    return frame;
+}
+
+bool exchange_send_on(struct exchange *exchange)
+{
+    return write_frame(exchange, exchange->session->upstream, exchange->frame);
+}
+
+static struct slice forward_unread(struct exchange *exchange)
+{
+    if (!session_settle(exchange->session) || !exchange_send_on(exchange))
+        return SLICE_NULL;
+    return read_reply(exchange, &exchange->header, &exchange->arena);
+}
+
+bool exchange_relay(struct exchange *exchange)
+{
+    struct slice reply = forward_unread(exchange);
+    return reply.data && exchange_reply_with_frame(exchange, reply);
+}
+
+void *exchange_forward(struct exchange *exchange)
+{
+    struct slice reply = forward_unread(exchange);
+    return reply.data ? response_decode(&exchange->header, reply, &exchange->arena,
+                                        &exchange->session->error)
+                      : NULL;
+}
+
+void *exchange_ask(struct exchange *exchange, enum api_key api, int16_t version,
+                   const void *request, struct arena *arena)
+{
+    struct session *session = exchange->session;
+    if (!session_settle(session))
+        return NULL;
+    /* The client's id keeps its quota in force. */
+    struct request_header header = {api_find((int16_t)api), version,
+                                    exchange->header.correlation_id, exchange->header.client_id};
+    struct encoding frame = {.arena = arena};
+    request_encode(&frame, &header, request);
+    if (!write_encoding(exchange, session->upstream, &frame))
+        return NULL;
+    struct slice reply = read_reply(exchange, &header, arena);
+    return reply.data ? response_decode(&header, reply, arena, &session->error) : NULL;
+}
+
+void *exchange_forward_changed(struct exchange *exchange, const void *request)
+{
+    return exchange_ask(exchange, exchange->header.api->key, exchange->header.version, request,
+                        &exchange->arena);
+}
+
+/* A broker hangs up on this if the client hasn't logged in, or its login has expired. */
+bool exchange_prove_login(struct exchange *exchange)
+{
+    struct metadata_request no_topics = {0};
+    return exchange_ask(exchange, API_METADATA, OWN_METADATA_VERSION, &no_topics, &exchange->arena);
+}
+
+bool exchange_reply(struct exchange *exchange, const void *response)
+{
+    if (!session_settle(exchange->session) ||
+        (!exchange->login_proved && !exchange_prove_login(exchange)))
+        return false;
+    return exchange_reply_in_turn(exchange, response);
+}
+
+bool exchange_reply_in_turn(struct exchange *exchange, const void *response)
+{
+    struct encoding frame = {.arena = &exchange->arena};
+    response_encode(&frame, &exchange->header, response);
+    return write_encoding(exchange, exchange->session->client, &frame);
+}
+
+bool exchange_reply_with_frame(struct exchange *exchange, struct slice frame)
+{
+    return write_frame(exchange, exchange->session->client, frame);
+}

@@ -1,0 +1,19 @@
+/* What a session can reach: the parts of the process, and those of its own thread. */
+#pragma once
+
+#include "proxy/client/client.h"
+
+struct services {
+    struct log *log;
+    struct cluster *cluster;
+    struct plan_store *plans;
+    struct merger *merger;
+    struct group_state *groups;
+};
+
+struct worker {
+    const struct services *services;
+    struct loop *loop;
+    struct client client;
+    struct transformer *transformer;
+};

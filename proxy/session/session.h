@@ -1,0 +1,60 @@
+/*
+ * A session is one client connection and its own connection to a broker, served by one task.
+ *
+ *     read a request --> its handler asks the broker, once or more --> write the reply --+
+ *           ^----------------------------------------------------------------------------+
+ *
+ * A broker, too, takes one request at a time from a connection, so replies are in order by
+ * construction. Only Produce is sent on without waiting; any other request first waits for those
+ * replies. A session dies in one way: a function returns false with `error` set, and the task
+ * closes both connections.
+ */
+#pragma once
+
+#include "protocol/base/memo.h"
+#include "protocol/messages/frame.h"
+#include "proxy/net/socket.h"
+#include "proxy/session/services.h"
+
+enum {
+    /* Until the broker has accepted the client. The brokers' own limit for SASL is the same. */
+    FIRST_REQUEST_MAX_BYTES = 512 * 1024,
+    REQUEST_MAX_BYTES = 100 * 1024 * 1024,
+    RESPONSE_MAX_BYTES = 256 * 1024 * 1024,
+    PRODUCE_IN_FLIGHT_MAX = 16,
+    WRITE_TIMEOUT_MS = 5 * 60 * 1000,
+};
+
+struct session {
+    struct task *task;
+    struct worker *worker;
+    struct log *log;
+    struct peer peer;
+    int32_t broker_id; /* or ANY_BROKER, on the bootstrap port */
+    struct stream *client, *upstream;
+    struct error error;
+
+    /* The broker has answered a request that it takes only from an authenticated client. */
+    bool accepted;
+    /* After SaslHandshake v0, tokens travel as bare frames until the next real request. */
+    bool in_bare_sasl;
+    /* From ApiVersions, if the client asked. A broker hangs up on an API that it lacks. */
+    bool broker_has[API_KEY_LIMIT];
+
+    struct request_header in_flight[PRODUCE_IN_FLIGHT_MAX]; /* oldest first */
+    size_t in_flight_count;
+
+    /* What the handlers remember between requests. */
+    struct memo fetched_partitions, rights, classic_members, consumer_members;
+    uint64_t fetch_turn;
+};
+
+/* May be called from any thread. Takes the descriptor. False when out of memory. */
+bool session_start(struct worker *worker, int fd, const struct peer *peer, int32_t broker_id);
+
+/* Waits as task_wait does, but gives up, with `error` set, on a client that has left. */
+MUST_USE bool session_wait(struct session *session, int64_t deadline_ms);
+/* Relays the replies to the Produce requests in flight. */
+MUST_USE bool session_settle(struct session *session);
+/* The broker's next frame. */
+MUST_USE bool session_read_upstream(struct session *session, struct buffer *frame);
