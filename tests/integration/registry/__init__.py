@@ -1,0 +1,1 @@
+"""The proxy and the schema registry: versions, references, contexts and other formats."""

@@ -1,0 +1,108 @@
+"""What the proxy makes of the registry's answers, good and bad."""
+
+import pytest
+
+from harness import debezium
+from harness.framing import schema_id
+from harness.records import Reader, read_all
+from harness.wait import wait_until
+
+
+@pytest.fixture
+def table(sandbox):
+    return sandbox.company_table(["spr"]).create()
+
+
+def test_read_only_mode_waits_for_someone_else_to_register(sandbox, table):
+    table.write(3)
+    proxy = sandbox.proxy(table.route_table(on_error="skip"), schema_registry={"read_only": True})
+    reader = sandbox.enter(Reader(proxy.bootstrap)).assign(table.topic)
+    proxy.wait_for_log("held", "read_only", f"{table.topic}-key")
+    assert {request.method for request in sandbox.registry.requests} == {"GET"}
+
+    expected = read_all(sandbox.proxy(table.route_table()).bootstrap, table.topic)
+
+    assert reader.read(3) == expected
+
+
+@pytest.mark.parametrize("on_error", ["skip", "stop"])
+def test_an_id_that_the_registry_lacks_is_a_bad_record(sandbox, table, on_error):
+    records = table.changes(3)
+    records[1] = records[1].replace(value=b"\0\0\0\x10\0")
+    first, _, last = table.write(records)
+    proxy = sandbox.proxy(table.route_table(on_error=on_error))
+
+    expected = table.union([first, last] if on_error == "skip" else [first])
+    reader = sandbox.enter(Reader(proxy.bootstrap)).assign(table.topic)
+    assert sandbox.decode(reader.read(len(expected))) == expected
+    outcome = "skipped" if on_error == "skip" else "held"
+    proxy.wait_for_log("offset 1:", outcome, "the value's schema 4096", "404")
+
+
+def test_a_404_that_is_not_the_registrys_own_skips_nothing(sandbox, table):
+    table.write(3)
+    proxy = sandbox.proxy(table.route_table(on_error="skip"))
+    with sandbox.registry.failing(404):
+        reader = sandbox.enter(Reader(proxy.bootstrap)).assign(table.topic)
+        proxy.wait_for_log("held", "HTTP 404")
+
+    assert sandbox.decode(reader.read(3)) == table.union()
+
+
+def test_a_chained_route_has_its_own_subjects_and_one_label(sandbox):
+    table = sandbox.company_table(["spr", "ron"]).create()
+    table.set_columns("ron", debezium.COLUMNS[::-1])
+    table.write(6)
+    child = sandbox.name("child")
+    routes = [table.route(), {"topic": child, "source": table.topic}]
+    proxy = sandbox.proxy(table.route_table(), routes=routes)
+
+    read = read_all(proxy.bootstrap, child)
+
+    assert sandbox.decode(read) == [record.replace(topic=child) for record in table.union()]
+    subjects = sandbox.registry.store.subjects
+    assert {schema_id(record.key) for record in read} == set(subjects[f"{child}-key"])
+    assert {schema_id(r.value) for r in read if r.value} == set(subjects[f"{child}-value"])
+
+
+def test_an_answer_over_the_limit_holds_and_names_the_limit(sandbox, table):
+    table.write(3)
+    [number] = sandbox.registry.store.subjects[f"{table.source('spr')}-key"]
+    sandbox.registry.store.schemas[number]["schema"] += " " * (8 << 20)
+    proxy = sandbox.proxy(table.route_table(on_error="skip"))
+
+    sandbox.enter(Reader(proxy.bootstrap)).assign(table.topic)
+
+    proxy.wait_for_log("held", "over the limit of 8 MiB")
+
+
+def test_an_answer_that_holds_no_schema_is_waited_out(sandbox, table):
+    table.write(3)
+    proxy = sandbox.proxy(table.route_table(on_error="skip"))
+    with sandbox.registry.failing(200):
+        reader = sandbox.enter(Reader(proxy.bootstrap)).assign(table.topic)
+        proxy.wait_for_log("held", "holds no schema")
+
+    assert sandbox.decode(reader.read(3)) == table.union()
+
+
+def test_the_proxy_stops_cleanly_in_the_middle_of_a_call(sandbox, table):
+    table.write(3)
+    proxy = sandbox.proxy(table.route_table(), schema_registry={"timeout_ms": 300_000})
+    with sandbox.registry.stalling():
+        sandbox.enter(Reader(proxy.bootstrap)).assign(table.topic)
+        wait_until(lambda: sandbox.registry.requests, "a call to the registry")
+
+        proxy.stop()
+
+    assert len(sandbox.registry.requests) == 1
+
+
+def test_garbage_with_a_new_id_in_every_record_is_skipped(sandbox, table):
+    """More ids than the proxy remembers failures for."""
+    [good] = table.changes(1)
+    garbage = [good.replace(value=b"\0" + n.to_bytes(4, "big")) for n in range(1000, 1300)]
+    last = table.write([*garbage, good])[-1]
+    proxy = sandbox.proxy(table.route_table(on_error="skip"))
+
+    assert sandbox.decode(read_all(proxy.bootstrap, table.topic)) == table.union([last])
