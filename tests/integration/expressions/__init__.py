@@ -1,0 +1,1 @@
+"""Routes with `where`, `select` or the shape of ksqlDB."""
