@@ -113,8 +113,8 @@ static struct stream *dial(struct task *task, struct host_port address, int64_t 
 }
 
 /*
- * Each call starts one candidate further on, so that a server that accepts and never answers is
- * passed by the next attempt.
+ * Each call starts after the candidate that the last one chose, so that a server that accepts and
+ * never answers is passed by the next attempt.
  */
 static struct stream *dial_any(struct task *task, struct cluster *cluster,
                                const struct snapshot *snapshot, int64_t deadline_ms,
@@ -130,6 +130,7 @@ static struct stream *dial_any(struct task *task, struct cluster *cluster,
                                             : table->upstream.bootstrap.items[(first + i) % listed];
         int64_t soon_ms = clock_ms() + CONNECT_TIMEOUT_MS;
         stream = dial(task, address, MIN(soon_ms, deadline_ms), error);
+        cluster->next_candidate += stream ? i : 0;
     }
     table_release(table);
     return stream;
