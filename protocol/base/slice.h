@@ -12,6 +12,8 @@ struct slice {
 };
 
 #define SLICE_NULL ((struct slice){NULL, 0})
+/* A string literal, which may hold NULs. */
+#define SLICE_LITERAL(text) ((struct slice){(const uint8_t *)(text), sizeof(text) - 1})
 /* The bytes of a variable, as a key. */
 #define SLICE_OVER(object) ((struct slice){(const uint8_t *)&(object), sizeof(object)})
 /* For printf's "%.*s". */
