@@ -189,14 +189,15 @@ def test_replicas_that_race_to_register_choose_the_same_ids(sandbox, table):
     replicas = [sandbox.proxy(table.route_table()) for _ in range(2)]
     registering = f"/subjects/{table.topic}-value/versions"
 
-    def registrations():
-        return [r for r in table.registry.requests if (r.method, r.path) == ("POST", registering)]
+    def offered():
+        requests = table.registry.requests
+        return {r.body["schema"] for r in requests if (r.method, r.path) == ("POST", registering)}
 
     # Each finds the subject empty, and registers the order of the company that it sees first.
     with table.registry.stalling(f"POST {registering}"):
         for partition, replica in enumerate(replicas):
             sandbox.enter(Reader(replica.bootstrap)).assign(table.topic, {partition: 0})
-        wait_until(lambda: len(registrations()) >= 2, "both replicas to register")
+        wait_until(lambda: len(offered()) == 2, "both replicas to register")
     one, other = (read_all(replica.bootstrap, table.topic) for replica in replicas)
 
     assert one == other
