@@ -105,7 +105,8 @@ void request_encode(struct encoding *out, const struct request_header *header, c
     buffer_int16(&out->bytes, header->version);
     buffer_int32(&out->bytes, header->correlation_id);
     buffer_int16(&out->bytes, (int16_t)(header->client_id.data ? (int)header->client_id.size : -1));
-    buffer_put(&out->bytes, header->client_id);
+    if (header->client_id.data)
+        buffer_put(&out->bytes, header->client_id);
     if (dialect_of(header).flexible)
         buffer_int8(&out->bytes, 0);
     codec_encode(out, dialect_of(header), header->api->request(), request);

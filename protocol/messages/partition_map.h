@@ -14,10 +14,11 @@
  * The last of `topics` if it has this name, or else a new one after it; NULL when out of memory.
  * Partitions that are added one by one thus keep their order.
  */
-#define TOPIC_AT_END(arena, topics, topic_name)                                              \
-    (((topics).count && slice_equal((topics).items[(topics).count - 1].name, topic_name)) || \
-             ARENA_APPEND(arena, topics, {.name = (topic_name)})                             \
-         ? &(topics).items[(topics).count - 1]                                               \
+#define TOPIC_AT_END(arena, topics, topic_name)                            \
+    (((topics).items && (topics).count &&                                  \
+      slice_equal((topics).items[(topics).count - 1].name, topic_name)) || \
+             ARENA_APPEND(arena, topics, {.name = (topic_name)})           \
+         ? &(topics).items[(topics).count - 1]                             \
          : NULL)
 
 /* Lives in an arena, and borrows the topics' keys. Set `arena`, and zero the rest. */

@@ -111,17 +111,18 @@ static struct refused take_ours(struct exchange *exchange, void *message)
 {
     struct view request = {exchange->header.api->request(), message};
     struct any_list topics = list_in(request, "topics");
+    size_t size = field_value_size(shape_field(request.shape, "topics"));
     struct refused refused = {0};
     size_t kept = 0;
     for (size_t i = 0; i < topics.count; i++) {
         struct view topic = element_of(request, "topics", i);
         if (is_ours(exchange->catalog, topic)) {
-            uint8_t *copy = arena_alloc(&exchange->arena, 1, topic.shape->size);
+            uint8_t *copy = arena_alloc(&exchange->arena, 1, size);
             if (copy)
                 ARENA_APPEND(&exchange->arena, refused,
-                             {topic.shape, memcpy(copy, topic.bytes, topic.shape->size)});
+                             {topic.shape, memcpy(copy, topic.bytes, size)});
         } else {
-            memmove(element_of(request, "topics", kept++).bytes, topic.bytes, topic.shape->size);
+            memmove(element_of(request, "topics", kept++).bytes, topic.bytes, size);
         }
     }
     topics.count = kept;

@@ -86,6 +86,14 @@ static void copy_leaders(struct whole_snapshot *whole, const struct metadata_top
     }
 }
 
+static void whole_free(struct whole_snapshot *whole)
+{
+    if (whole->public.catalog)
+        catalog_release(whole->public.catalog);
+    arena_deinit(&whole->arena);
+    free(whole);
+}
+
 struct snapshot *snapshot_new(struct table *table, const struct metadata_response *metadata,
                               const struct snapshot *previous, struct error *error)
 {
@@ -109,7 +117,7 @@ struct snapshot *snapshot_new(struct table *table, const struct metadata_respons
             return &whole->public;
         error_set(error, "out of memory for the cluster's state");
     }
-    snapshot_release(&whole->public);
+    whole_free(whole);
     return NULL;
 }
 
@@ -122,12 +130,8 @@ struct snapshot *snapshot_retain(struct snapshot *snapshot)
 void snapshot_release(struct snapshot *snapshot)
 {
     struct whole_snapshot *whole = (struct whole_snapshot *)snapshot;
-    if (!whole || --whole->count > 0)
-        return;
-    if (snapshot->catalog)
-        catalog_release(snapshot->catalog);
-    arena_deinit(&whole->arena);
-    free(whole);
+    if (whole && --whole->count == 0)
+        whole_free(whole);
 }
 
 const struct broker *snapshot_broker(const struct snapshot *snapshot, int32_t id)

@@ -119,10 +119,10 @@ static void keeps_null_where_the_target_has_a_default(void **state)
 {
     const char *from = RECORD("R", OPTIONAL_C);
     const char *to = RECORD("R", "{'name':'c','type':['int','null'],'default':5}");
-    assert_true(run(*state, from, to, BYTES("\x00")));
-    assert_output(*state, BYTES("\x02"));
-    assert_true(run(*state, from, to, BYTES("\x02\x0e")));
-    assert_output(*state, BYTES("\x00\x0e"));
+    assert_true(run(*state, from, to, SLICE_LITERAL("\x00")));
+    assert_output(*state, SLICE_LITERAL("\x02"));
+    assert_true(run(*state, from, to, SLICE_LITERAL("\x02\x0e")));
+    assert_output(*state, SLICE_LITERAL("\x00\x0e"));
 }
 
 static bool run_key(struct example *example, const char *source, const char *target,
@@ -137,20 +137,20 @@ static bool run_key(struct example *example, const char *source, const char *tar
 static void appends_the_label_to_keys(void **state)
 {
     const char *key = RECORD("K", INT_A "," TEXT_B);
-    assert_true(run_key(*state, key, NULL, BYTES("\x0e\x02x")));
-    assert_output(*state, BYTES("\x0e\x02x\x06spr"));
+    assert_true(run_key(*state, key, NULL, SLICE_LITERAL("\x0e\x02x")));
+    assert_output(*state, SLICE_LITERAL("\x0e\x02x\x06spr"));
     assert_true(run_key(*state, key, RECORD("K", TEXT_B "," FIELD("empresa", "'string'") "," INT_A),
-                        BYTES("\x0e\x02x")));
-    assert_output(*state, BYTES("\x02x\x06spr\x0e"));
-    assert_true(run_key(*state, "'bytes'", NULL, BYTES("xyz")));
-    assert_output(*state, BYTES("\x06xyz\x06spr"));
-    assert_true(run_key(*state, "'bytes'", NULL, BYTES("")));
-    assert_output(*state, BYTES("\x00\x06spr"));
+                        SLICE_LITERAL("\x0e\x02x")));
+    assert_output(*state, SLICE_LITERAL("\x02x\x06spr\x0e"));
+    assert_true(run_key(*state, "'bytes'", NULL, SLICE_LITERAL("xyz")));
+    assert_output(*state, SLICE_LITERAL("\x06xyz\x06spr"));
+    assert_true(run_key(*state, "'bytes'", NULL, SLICE_LITERAL("")));
+    assert_output(*state, SLICE_LITERAL("\x00\x06spr"));
 
     /* Appending to these would make the label part of another field, or hide it. */
-    assert_false(run_key(*state, key, NULL, BYTES("\x0e\x0ax")));
+    assert_false(run_key(*state, key, NULL, SLICE_LITERAL("\x0e\x0ax")));
     assert_error_says(*state, "does not fit its schema");
-    assert_false(run_key(*state, key, NULL, BYTES("\x0e\x02x\x00")));
+    assert_false(run_key(*state, key, NULL, SLICE_LITERAL("\x0e\x02x\x00")));
     assert_error_says(*state, "ends at byte 3 of 4");
 }
 
@@ -159,19 +159,20 @@ static void does_not_count_up_to_a_claimed_number(void **state)
     struct example *example = *state;
     const char *nulls = RECORD("R", FIELD("x", ARRAY("'null'")) "," INT_A);
     assert_true(run(example, nulls, RECORD("R", INT_A "," FIELD("x", ARRAY("'null'"))),
-                    BYTES(HUGE_COUNT "\x00\x0e")));
-    assert_output(example, BYTES("\x0e" HUGE_COUNT "\x00"));
-    assert_null(avro_decode(parsed(example, nulls), BYTES(HUGE_COUNT "\x00\x0e"), &example->error));
+                    SLICE_LITERAL(HUGE_COUNT "\x00\x0e")));
+    assert_output(example, SLICE_LITERAL("\x0e" HUGE_COUNT "\x00"));
+    assert_null(
+        avro_decode(parsed(example, nulls), SLICE_LITERAL(HUGE_COUNT "\x00\x0e"), &example->error));
     assert_error_says(example, "more than 1000000 values");
 
     assert_true(run(example, ARRAY(RECORD("E", FIELD("a", "'null'") "," FIELD("b", "'null'"))),
                     ARRAY(RECORD("E", FIELD("b", "'null'") "," FIELD("a", "'null'"))),
-                    BYTES(HUGE_COUNT "\x00")));
-    assert_false(
-        run(example, ARRAY("['null','int']"), ARRAY("['int','null']"), BYTES(HUGE_COUNT "\x00")));
-    assert_false(run(example, ARRAY("'int'"), ARRAY("'int'"), BYTES(HUGE_COUNT "\x00")));
-    assert_false(run(example, "'string'", "'string'", BYTES(HUGE_COUNT "\x00")));
-    assert_false(run(example, "'string'", "'string'", BYTES("\x01 negative length")));
+                    SLICE_LITERAL(HUGE_COUNT "\x00")));
+    assert_false(run(example, ARRAY("['null','int']"), ARRAY("['int','null']"),
+                     SLICE_LITERAL(HUGE_COUNT "\x00")));
+    assert_false(run(example, ARRAY("'int'"), ARRAY("'int'"), SLICE_LITERAL(HUGE_COUNT "\x00")));
+    assert_false(run(example, "'string'", "'string'", SLICE_LITERAL(HUGE_COUNT "\x00")));
+    assert_false(run(example, "'string'", "'string'", SLICE_LITERAL("\x01 negative length")));
 }
 
 /* Each record holds the one before it twice: 2^80 values in no bytes. */
@@ -184,7 +185,7 @@ static void steps_over_a_doubling_schema_at_once(void **state)
                       i, i - 1, i - 1);
     buffer_printf(&example->out, "]");
     const char *text = take_text(example);
-    assert_true(run(example, text, text, BYTES("\xa0\x01")));
+    assert_true(run(example, text, text, SLICE_LITERAL("\xa0\x01")));
 }
 
 static struct slice list_of(struct example *example, size_t links)
@@ -207,7 +208,7 @@ static void limits_the_depth_of_recursive_data(void **state)
     }
     assert_null(avro_decode(parsed(example, list), list_of(example, 100000), &example->error));
     const char *endless = RECORD("R", FIELD("self", "'R'"));
-    assert_false(run(example, endless, endless, BYTES("")));
+    assert_false(run(example, endless, endless, SLICE_LITERAL("")));
 }
 
 static void decodes_decimals_exactly(void **state)
@@ -220,14 +221,14 @@ static void decodes_decimals_exactly(void **state)
         struct slice body;
         const char *text;
     } cases[] = {
-        {DECIMAL("2"), BYTES("\x04\x04\xce"), "12.30"},
-        {DECIMAL("2"), BYTES("\x02\x00"), "0.00"},
-        {DECIMAL("3"), BYTES("\x02\xfb"), "-0.005"},
-        {DECIMAL("0"), BYTES("\x12\x80\0\0\0\0\0\0\0\0"), "-2361183241434822606848"},
-        {variable, BYTES("\x02\x02\x7b"), "12.3"},
-        {variable, BYTES("\x03\x02\x7b"), "12300"},
-        {variable, BYTES(HUGE_COUNT "\x02\x7b"), "ew=="},
-        {"'string'", BYTES("\x02\xff"), "/w=="},
+        {DECIMAL("2"), SLICE_LITERAL("\x04\x04\xce"), "12.30"},
+        {DECIMAL("2"), SLICE_LITERAL("\x02\x00"), "0.00"},
+        {DECIMAL("3"), SLICE_LITERAL("\x02\xfb"), "-0.005"},
+        {DECIMAL("0"), SLICE_LITERAL("\x12\x80\0\0\0\0\0\0\0\0"), "-2361183241434822606848"},
+        {variable, SLICE_LITERAL("\x02\x02\x7b"), "12.3"},
+        {variable, SLICE_LITERAL("\x03\x02\x7b"), "12300"},
+        {variable, SLICE_LITERAL(HUGE_COUNT "\x02\x7b"), "ew=="},
+        {"'string'", SLICE_LITERAL("\x02\xff"), "/w=="},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_t *json =

@@ -6,8 +6,6 @@
 
 #include <stdlib.h>
 
-#define BYTES(literal) ((struct slice){(const uint8_t *)(literal), sizeof(literal) - 1})
-#define RECORD(name, fields) "{'type':'record','name':'" name "','fields':[" fields "]}"
 #define FIELD(name, type) "{'name':'" name "','type':" type "}"
 #define EXAMPLE(test) cmocka_unit_test_setup_teardown(test, example_new, example_free)
 
