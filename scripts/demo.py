@@ -18,7 +18,9 @@ from harness.proxy import Proxy
 from harness.records import Record, new_producer, read_all, send
 
 TOPIC = "barramento.despacho.despacho-os"
+MERGED_TOPIC = f"{TOPIC}.merged"
 CHANGES_PER_COMPANY = 3
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def heading(text: str) -> None:
@@ -26,11 +28,11 @@ def heading(text: str) -> None:
 
 
 def show(records: Iterable[Record]) -> None:
-    print(f"{'partition':>9}  {'offset':>6}  {'key':<32}  change")
+    print(f"{'partition':>9}  {'offset':>15}  {'key':<32}  change")
     for record in records:
         row = record.value["after"]
         change = f"op={record.value['op']}  {row['DES_SERVICO']}, team {row['COD_EQUIPE']}"
-        print(f"{record.partition:>9}  {record.offset:>6}  {json.dumps(record.key):<32}  {change}")
+        print(f"{record.partition:>9}  {record.offset:>15}  {json.dumps(record.key):<32}  {change}")
 
 
 def require(condition: bool, claim: str) -> None:
@@ -49,11 +51,25 @@ def show_union(table: CompanyTable, proxy: Proxy) -> None:
     )
 
 
+def show_merge(table: CompanyTable, proxy: Proxy) -> None:
+    heading(f"The same consumer reads {MERGED_TOPIC}, which has `layout: merge`")
+    records = Decoder(table.registry.url)(read_all(proxy.bootstrap, MERGED_TOPIC))
+    show(records)
+    by_company = sorted(records, key=lambda record: table.companies.index(record.key["empresa"]))
+    require(
+        [(r.key, r.value) for r in by_company] == [(r.key, r.value) for r in table.union()],
+        "These are the same records in one partition, each company's in their own order.",
+    )
+
+
 def show_cluster(table: CompanyTable) -> None:
     heading(f"The topics that Kafka itself holds, at {table.cluster.bootstrap}")
     topics = table.cluster.topics()
     print(*sorted(topics), sep="\n")
-    require(TOPIC not in topics, f"The cluster has no topic {TOPIC}: no record was copied.")
+    require(
+        topics.isdisjoint([TOPIC, MERGED_TOPIC]),
+        "The cluster has neither virtual topic: no record was copied.",
+    )
 
 
 def keep_writing(table: CompanyTable, proxy: Proxy) -> None:
@@ -64,7 +80,11 @@ def keep_writing(table: CompanyTable, proxy: Proxy) -> None:
     print(f"proxy's log          {proxy.log_path}")
     print(f"Try: kcat -C -b {proxy.bootstrap} -t {TOPIC} -f 'partition %p offset %o\\n'")
     producer = new_producer(table.cluster.bootstrap)
-    while True:
+    # librdkafka's calls don't survive a KeyboardInterrupt, so from here on a signal is only noted.
+    signals: list[int] = []
+    for number in ENDING_SIGNALS:
+        signal.signal(number, lambda received, _: signals.append(received))
+    while not signals:
         changes = (change.replace(timestamp=0) for change in table.changes(1))
         send(producer, map(table.encode, changes))
         time.sleep(1)
@@ -81,17 +101,19 @@ def run(keep: bool, stack: contextlib.ExitStack) -> None:
     table.write(CHANGES_PER_COMPANY, codec="lz4")
 
     heading("Starting kfanin with this route table")
-    proxy = stack.enter_context(Proxy(home / "kfanin", table.route_table()))
+    routes = [table.route(), table.route(topic=MERGED_TOPIC, layout="merge", partitions=1)]
+    proxy = stack.enter_context(Proxy(home / "kfanin", table.route_table() | {"routes": routes}))
     print(proxy.table_path.read_text(), end="")
 
     show_union(table, proxy)
+    show_merge(table, proxy)
     show_cluster(table)
     if keep:
         keep_writing(table, proxy)
 
 
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in ENDING_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
         run("--keep" in sys.argv, stack)

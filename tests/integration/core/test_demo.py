@@ -27,8 +27,11 @@ def test_the_demo_shows_the_union_stays_up_and_cleans_up(sandbox):
 
     assert status == 0, demo.log
     for company in COMPANIES:
-        assert f'{{"NUM_OS": 1, "empresa": "{company}"}}' in demo.log
-    assert f"The cluster has no topic {TOPIC}" in demo.log
+        # An insert and an update, in each of the two layouts.
+        assert demo.log.count(f'{{"NUM_OS": 1, "empresa": "{company}"}}') == 4
+    merged = demo.log.split("`layout: merge`")[1]
+    assert re.findall(r'"empresa": "(\w+)"', merged) == COMPANIES * 3
+    assert "The cluster has neither virtual topic" in demo.log
     assert [record.offset for record in live[:5]] == list(range(5))
     assert not Path(re.search(r"^route table +(\S+)", demo.log, re.M)[1]).exists()
     assert not any(is_listening(int(port)) for port in re.findall(r"127.0.0.1:(\d+)", demo.log))

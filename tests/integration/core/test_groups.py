@@ -101,10 +101,10 @@ def test_commits_are_kept_on_the_sources_under_the_groups_own_name(sandbox):
 
 @pytest.fixture(scope="module")
 def table(module_sandbox):
-    """Its timestamps rise by a second a record, with the companies taking turns."""
-    table = module_sandbox.company_table(["spr", "ron", "acr"]).create(["spr", "ron"])
+    """Its timestamps rise by a second a record, with two companies taking turns."""
+    table = module_sandbox.company_table(["spr", "ron", "acr"]).create(["spr", "acr"])
     for _ in range(2):
-        table.write(table.changes(6, ["spr", "ron"]), "lz4")
+        table.write(table.changes(6, ["spr", "acr"]), "lz4")
     return table
 
 
@@ -115,12 +115,12 @@ def bootstrap(module_sandbox, table):
 
 def test_seeking_by_offset(module_sandbox, table, bootstrap):
     with Reader(bootstrap) as reader:
-        reader.assign(table.topic, {1: 9}).read_to_end()
-        reader.consumer.seek(TopicPartition(table.topic, 1, 4))
+        reader.assign(table.topic, {2: 9}).read_to_end()
+        reader.consumer.seek(TopicPartition(table.topic, 2, 4))
         reader.read(8)
 
-    second = [record for record in table.union() if record.partition == 1]
-    assert module_sandbox.decode(reader.records) == second[9:] + second[4:]
+    last = [record for record in table.union() if record.partition == 2]
+    assert module_sandbox.decode(reader.records) == last[9:] + last[4:]
 
 
 def test_seeking_by_time(module_sandbox, table, bootstrap):
@@ -132,7 +132,7 @@ def test_seeking_by_time(module_sandbox, table, bootstrap):
         starts = {each.partition: each.offset for each in found}
         read = reader.assign(table.topic, starts).read_to_end()
 
-    assert starts == {0: 8, 1: 7, 2: -1}
+    assert starts == {0: 8, 1: -1, 2: 7}
     assert module_sandbox.decode(read) == table.union(table.written[15:])
 
 
@@ -143,7 +143,7 @@ def test_watermarks_are_those_of_the_sources(table, bootstrap):
             for number in range(3)
         ]
 
-    assert watermarks == [(0, 12), (0, 12), (0, 0)]
+    assert watermarks == [(0, 12), (0, 0), (0, 12)]
 
 
 def test_an_offset_past_the_end_is_out_of_range(module_sandbox, table, bootstrap):

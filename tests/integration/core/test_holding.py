@@ -1,6 +1,5 @@
 """A record that cannot be rewritten holds its own partition and no other, or follows `on_error`."""
 
-import re
 import time
 
 import pytest
@@ -37,10 +36,7 @@ def table(sandbox):
 
 def wait_for_report(proxy, table, record):
     """The log must name the place, so that an operator can find the record or seek past it."""
-    line = proxy.wait_for_log(table.source("ron"), "offset")
-    assert table.topic in line
-    assert re.search(rf"offset\W+{record.offset}\b", line)
-    assert re.search(r"partition\W+1\b", line) or f"{table.topic}-1" in line
+    proxy.wait_for_log(table.topic, f"{record.topic} partition 0 offset {record.offset}:")
 
 
 def write_around_a_bad_record(table, spoil=BAD_KEYS["no framing"]):

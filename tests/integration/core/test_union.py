@@ -133,10 +133,14 @@ def test_every_fetch_version_starts_at_the_offset_asked_for(estate, version):
     topic = case.table.topic
     expected = [r for r in case.table.union(case.visible) if r.partition == 4 and r.offset >= 5]
 
-    fetched = fetch(estate.bootstrap, topic, 4, 5, version=version, isolation_level=1)
+    offset, end, read = 5, expected[-1].offset + 1, []
+    while offset < end:
+        fetched = fetch(estate.bootstrap, topic, 4, offset, version=version, isolation_level=1)
+        assert (fetched.error_code, fetched.high_watermark) == (0, end)
+        read += records_of(topic, fetched)
+        offset = batches_of(fetched)[-1].next_offset
 
-    assert (fetched.error_code, fetched.high_watermark) == (0, expected[-1].offset + 1)
-    assert estate.decode(records_of(topic, fetched)) == expected
+    assert estate.decode(read) == expected
 
 
 def test_an_open_transaction_is_withheld_until_it_commits(sandbox):
