@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#define RECORD(name, fields) "{'type':'record','name':'" name "','fields':[" fields "]}"
 #define FIELD(name, type) "{'name':'" name "','type':" type "}"
 #define EXAMPLE(test) cmocka_unit_test_setup_teardown(test, example_new, example_free)
 
