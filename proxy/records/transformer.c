@@ -3,6 +3,7 @@
 #include "protocol/base/map.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* All that this thread needs for one source, looked up once per catalog. */
@@ -130,27 +131,41 @@ static enum verdict find_plan(void *context, size_t stage, struct schema_refs re
     return verdict;
 }
 
-#define PLACE_FORMAT "topic %s, origin '%s', source %.*s partition %d offset %" PRId64
-#define PLACE_ARGS(from, offset)                                                       \
-    (const char *)(from).source->topic->name.data, origin_name((from).source->origin), \
-        SLICE_ARGS((from).source->real ? (from).source->real->name : SLICE_NULL),      \
-        (from).partition, (offset)
+struct place {
+    char text[768];
+};
+
+static struct place place_of(struct source_partition from, int64_t offset)
+{
+    const struct virtual_topic *topic = from.source->topic;
+    int64_t number = source_number(from.source, from.partition);
+    char partition[40] = ""; /* under `hash`, a source feeds every partition */
+    if (topic->route->layout != LAYOUT_HASH)
+        snprintf(partition, sizeof partition, " partition %" PRId64,
+                 topic->route->layout == LAYOUT_MERGE ? number % topic->partition_count : number);
+    struct place place;
+    snprintf(place.text, sizeof place.text,
+             "topic %.*s%s, origin '%s', source %.*s partition %d offset %" PRId64,
+             SLICE_ARGS(topic->name), partition, origin_name(from.source->origin),
+             SLICE_ARGS(from.source->real ? from.source->real->name : SLICE_NULL), from.partition,
+             offset);
+    return place;
+}
 
 static void note_bad(void *context, int64_t offset, enum on_error action, const char *cause)
 {
     const struct run *run = context;
-    log_warning(plan_store_log(run->store), PLACE_FORMAT ": record %s: %s",
-                PLACE_ARGS(run->job->from, offset),
+    log_warning(plan_store_log(run->store), "%s: record %s: %s",
+                place_of(run->job->from, offset).text,
                 action == ON_ERROR_SKIP ? "skipped" : "passed unchanged", cause);
 }
 
 static void note_hold(const struct run *run, int64_t offset, const char *cause)
 {
-    struct source_partition from = run->job->from;
     log_write(plan_store_log(run->store), run->hold_is_routine ? LOG_LEVEL_DEBUG : LOG_LEVEL_ERROR,
-              PLACE_FORMAT ": partition held: %s", PLACE_ARGS(from, offset), cause);
+              "%s: partition held: %s", place_of(run->job->from, offset).text, cause);
     if (run->binding && !run->hold_is_routine)
-        lane_note_hold(run->binding->lane, from, offset, cause);
+        lane_note_hold(run->binding->lane, run->job->from, offset, cause);
 }
 
 struct transform_result transformer_run(struct transformer *transformer,

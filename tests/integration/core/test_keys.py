@@ -140,3 +140,14 @@ def test_known_schemas_cost_no_further_registry_calls(sandbox):
 
     assert len(read_all(proxy.bootstrap, table.topic)) == 24
     assert len(sandbox.registry.requests) == calls
+
+
+def test_a_timestamp_that_the_broker_set_stays_the_brokers(sandbox):
+    topics = PlainTopics(sandbox, ["spr"])
+    topics.create(config={"message.timestamp.type": "LogAppendTime"})
+    source = topics.source("spr")
+    produce(sandbox.cluster.bootstrap, [Record(source, b"k", b"v", timestamp=n) for n in (1, 2)])
+    direct = read_all(sandbox.cluster.bootstrap, source)
+
+    assert read_all(topics.serve().bootstrap, topics.topic) == topics.union(direct)
+    assert direct[0].timestamp > 2
