@@ -80,8 +80,7 @@ class Sandbox:
     def cluster(self):
         """The shared cluster, unless private_cluster() came first."""
         if self._cluster is None:
-            self._cluster = self._request.getfixturevalue("cluster")
-            self._stack.callback(self._delete_topics, self._cluster)
+            self.use_cluster(self._request.getfixturevalue("cluster"))
         return self._cluster
 
     def private_cluster(self, brokers=1, start=True, **options):
@@ -89,6 +88,11 @@ class Sandbox:
         self._cluster = LocalCluster(self._subdirectory("kafka"), brokers, **options)
         self._stack.callback(self._cluster.close)
         return self._cluster.start() if start else self._cluster
+
+    def use_cluster(self, cluster):
+        """Works on a cluster that outlives this sandbox, such as a module's private one."""
+        self._cluster = cluster
+        self._stack.callback(self._delete_topics, cluster)
 
     def name(self, suffix):
         return f"{self.prefix}.{suffix}"
