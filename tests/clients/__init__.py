@@ -2,4 +2,6 @@
 
 import pytest
 
-pytest.register_assert_rewrite("clients.driver", "clients.scenarios", "clients.scene")
+pytest.register_assert_rewrite(
+    "clients.driver", "clients.scenarios", "clients.scene", "clients.tools"
+)

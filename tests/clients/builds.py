@@ -27,7 +27,8 @@ def _java_classes(dependencies, folder=None):
 def _java(major):
     # Compiled against 4.x; the JVM links a class that 3.x lacks only if a test reaches for it.
     classes = _java_classes(java.kafka_classpath(4)).split(":")[0]
-    return java.command(f"{classes}:{java.kafka_classpath(major)}", "Host", heap="512m")
+    resources = HERE / "java"
+    return java.command(f"{classes}:{resources}:{java.kafka_classpath(major)}", "Host", heap="512m")
 
 
 def _java_framework(folder):
@@ -58,7 +59,8 @@ def _go():
 def _go_driver():
     def build(directory):
         env = {k: v for k, v in os.environ.items() if k != "GOROOT"} | {"CGO_ENABLED": "0"}
-        flags = ["-buildvcs=false", "-trimpath", "-o", directory / "driver"]
+        # Unoptimised, which builds sooner.
+        flags = ["-buildvcs=false", "-trimpath", "-gcflags=all=-N -l", "-o", directory / "driver"]
         run([_go(), "build", *flags, "."], cwd=HERE / "go", env=env)
 
     return [built("go-driver", sorted((HERE / "go").iterdir()), build) / "driver"]

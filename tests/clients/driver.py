@@ -16,7 +16,9 @@ import itertools
 import json
 import subprocess
 import threading
+from pathlib import Path
 
+from harness.ports import HOST
 from harness.process import spawn
 from harness.records import Record
 from harness.wait import PATIENCE_S
@@ -82,6 +84,7 @@ class Driver:
             self._process = spawn(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=env
             )
+        self.pid = self._process.pid
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -120,6 +123,17 @@ class Driver:
         if "error" in reply:
             raise ClientError(reply["error"])
         return reply.get("result")
+
+    def peers(self):
+        """The loopback addresses that the process is connected to."""
+        process = Path(f"/proc/{self.pid}")
+        sockets = {descriptor.resolve().name for descriptor in process.glob("fd/*")}
+        rows = [
+            row.split()
+            for table in process.glob("net/tcp*")
+            for row in table.read_text().splitlines()[1:]
+        ]
+        return {f"{HOST}:{int(row[2][-4:], 16)}" for row in rows if f"socket:[{row[9]}]" in sockets}
 
     def stop(self):
         self._process.kill()

@@ -23,6 +23,11 @@ class Group:
         self.members.append(member)
         return member
 
+    def adopt(self, guest):
+        """Watches a framework's application as a member."""
+        self.members.append(guest)
+        return guest
+
     def leave(self, *members):
         for member in members or list(self.members):
             member.close()
@@ -57,6 +62,14 @@ class Group:
         self._scene.check(sorted(fresh, key=lambda record: record.offset), expected)
         self.seen += fresh
         return fresh
+
+    def skip_to(self, expected):
+        """Waits for these records, and disregards all that came before them."""
+        keys = {record.key for record in expected}
+        (member,) = self.members
+        member.wait(lambda: keys <= {record.key for record in member.records}, "the last records")
+        self._read[member] = len(member.records)
+        self.seen += member.records
 
     def commit(self, wanted=None):
         """Each member commits its own position, until that covers `wanted` or else all it saw."""

@@ -7,6 +7,7 @@ import pytest
 from clients.builds import COMMANDS
 from clients.driver import Consumer, Driver, Guest
 from clients.table import CLIENTS
+from clients.tools import Tools
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +44,11 @@ class Clients:
         """Runs the Java class `kind`, such as a framework's application."""
         self.opened.append(Guest(self._drivers(driver), kind, bootstrap, **options))
         return self.opened[-1]
+
+
+@pytest.fixture(scope="session")
+def tools(drivers):
+    return Tools(drivers("java4"))
 
 
 @pytest.fixture

@@ -28,6 +28,9 @@ def share_and_resume(clients, scene, client, **options):
         scene.cluster.move_leader(scene.source("spr"))
         group.receive(scene.write())
         group.commit()
+    peers = group.members[0].driver.peers()
+    assert peers & set(map(scene.proxy.broker_address, scene.cluster.addresses))
+    assert not peers & set(scene.cluster.addresses.values())
 
     scene.proxy.kill()
     written_meanwhile = scene.write()

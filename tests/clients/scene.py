@@ -9,6 +9,7 @@ from kafka.partitioner import murmur2
 
 from harness.cluster import leaders
 from harness.records import Record, by_partition, new_producer, read_all, send
+from harness.wait import wait_until
 
 # The fourth has no topic at first, so `stack` has an empty partition in the middle.
 COMPANIES = ["spr", "ron", "acr", "mto"]
@@ -132,6 +133,9 @@ class Scene:
     def log(self):
         """The whole topic, as a consumer of its own reads it now."""
         return read_all(self.bootstrap, self.topic)
+
+    def wait_for_records(self, count):
+        wait_until(lambda: len(self.log()) == count, f"{count} records in {self.topic}")
 
 
 def place(record):

@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+import pytest
+
+# "growth": a running group notices that a topic has gained partitions.
 # "tail": the position that it commits moves past offsets that hold no record for the application.
-FEATURES = ("regex", "assign", "pause", "static", "read_committed", "tail")
+FEATURES = ("regex", "assign", "pause", "static", "growth", "tail")
 
 
 class Client(NamedTuple):
@@ -36,13 +39,35 @@ CLIENTS = {
             "go",
             "kafka-go",
             EAGER,
-            lacks=("regex", "pause", "static", "read_committed", "tail"),
+            lacks=("regex", "pause", "static", "tail"),
         ),
-        Client("kafkajs", "node", "kafkajs", ("roundrobin",), lacks=("assign", "static", "tail")),
+        Client(
+            "kafkajs",
+            "node",
+            "kafkajs",
+            ("roundrobin",),
+            lacks=("assign", "static", "growth", "tail"),
+        ),
         Client("kafka-python", "python", "with_kafka_python", ALL),
         Client("aiokafka", "python", "with_aiokafka", (*EAGER, "sticky")),
         Client("java4-848", "java4", "JavaConsumer", SERVER, "consumer"),
         Client("librdkafka-848", "python", "with_librdkafka", SERVER, "consumer"),
-        Client("franz-go-848", "go", "franz-go", SERVER, "consumer", lacks=("tail",)),
+        Client("franz-go-848", "go", "franz-go", SERVER, "consumer", lacks=("static", "tail")),
     ]
 }
+
+
+def cases(*values, default=None, protocol=None, feature=None, assignor=None):
+    """Test parameters (client, *values) for each client that has what is asked for.
+
+    If `default` names some clients, the others run only with --long.
+    """
+    return [
+        pytest.param(
+            name, *values, marks=[] if default is None or name in default else [pytest.mark.long]
+        )
+        for name, client in CLIENTS.items()
+        if protocol in (None, client.protocol)
+        and assignor in (None, *client.assignors)
+        and (feature is None or client.has(feature))
+    ]
