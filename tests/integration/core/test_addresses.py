@@ -16,7 +16,7 @@ from core.plain import PlainTopics
 from harness import wire
 from harness.batches import fetch_request, produce_request, topic_id
 from harness.ports import HOST
-from harness.records import Reader, by_partition
+from harness.records import Reader, by_partition, read_all
 
 NOT_LEADER = 6
 ADVERTISED = {"advertised_host": "localhost"}
@@ -149,7 +149,10 @@ def test_live_consumers_follow_leader_moves_without_leaving_the_proxy(sandbox, c
         moves.result()
     topics.write(5)
 
-    expected = topics.union()
+    # A write that a move interrupts may be stored twice, so the brokers say what there is to read.
+    sources = map(topics.source, topics.companies)
+    expected = topics.union(r for source in sources for r in read_all(cluster.bootstrap, source))
+    assert set(expected) >= set(topics.union())
     reader.poll_until(lambda: len(reader.records) >= len(expected), "every record")
     assert by_partition(reader.records) == expected
     assert by_partition(java.take(len(expected))) == expected
