@@ -198,6 +198,10 @@ static bool resolve_slots(struct reader *reader, struct route *route, const stru
     return check_labels_in_source(reader, route, node_get(node, "source"));
 }
 
+enum {
+    HASH_PARTITIONS_IN_A_TAG = 100
+};
+
 static bool resolve_layout(struct reader *reader, const struct route *route,
                            const struct node *node)
 {
@@ -207,6 +211,12 @@ static bool resolve_layout(struct reader *reader, const struct route *route,
                            "each source partition");
     if (route->layout != LAYOUT_STACK && !route->partitions)
         return reader_fail(reader, node_get(node, "layout"), "this layout needs \"partitions\"");
+    if (route->layout == LAYOUT_HASH && route->partitions > HASH_PARTITIONS_IN_A_TAG)
+        reader_warn(
+            reader, node_get(node, "partitions"),
+            "a commit on a hash takes about 30 bytes of metadata for each partition; with %d, "
+            "raise the brokers' offset.metadata.max.bytes from its default of 4096",
+            route->partitions);
     return true;
 }
 

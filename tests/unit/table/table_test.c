@@ -255,6 +255,15 @@ static void reading_only_after_is_a_warning(void **state)
     table_release(table);
 }
 
+static void a_hash_too_wide_for_a_commit_is_a_warning(void **state)
+{
+    (void)state;
+    struct table *table = table_of(TABLE_HEAD ROUTE "  layout: hash\n  partitions: 101");
+    assert_int_equal(table->warnings.count, 1);
+    assert_contains(table->warnings.items[0], "offset.metadata.max.bytes");
+    table_release(table);
+}
+
 static void oversized_input_is_refused(void **state)
 {
     (void)state;
@@ -316,6 +325,7 @@ int main(void)
         cmocka_unit_test(keys_of_later_versions_are_refused),
         cmocka_unit_test(errors_point_inside_expressions),
         cmocka_unit_test(reading_only_after_is_a_warning),
+        cmocka_unit_test(a_hash_too_wide_for_a_commit_is_a_warning),
         cmocka_unit_test(oversized_input_is_refused),
         cmocka_unit_test(damaged_tables_are_read_or_placed),
     };
