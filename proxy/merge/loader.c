@@ -236,11 +236,11 @@ static void load_main(struct task *task, void *argument)
     struct merged_topic *topic = load->topic;
     struct error error;
     bool is_fetched = fetch_source(load, task, &error);
+    /* The watcher will bring the new log start. */
+    bool is_expired = !is_fetched && load->query.answer &&
+                      load->query.answer->error_code == KAFKA_OFFSET_OUT_OF_RANGE;
     bool is_gap = is_fetched && is_compacted_away(load, task);
     merger_lock(topic->merger);
-    /* The watcher will bring the new log start. */
-    bool is_expired =
-        load->query.answer && load->query.answer->error_code == KAFKA_OFFSET_OUT_OF_RANGE;
     if (is_gap)
         keep_gap(load);
     else if (is_fetched)

@@ -1,0 +1,180 @@
+"""Brokers and replicas that are killed. These tests have brokers of their own."""
+
+import contextlib
+import itertools
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from confluent_kafka import KafkaError, KafkaException
+
+from harness.balancer import Balancer
+from harness.cluster import metadata
+from harness.records import Reader, new_producer, read_all, send
+from harness.wait import PATIENCE_S, wait_until
+from merged.topics import HASH, MERGE, MergedTopics
+
+SAFE_PRODUCER = {"enable.idempotence": True, "linger.ms": 0, "reconnect.backoff.max.ms": 500}
+
+
+@pytest.fixture(scope="module")
+def brokers(module_sandbox):
+    return module_sandbox.private_cluster(brokers=3)
+
+
+@pytest.fixture
+def topics(brokers, module_sandbox, request):
+    """Each test starts with every broker up, and names its topics apart."""
+    brokers.start()
+    module_sandbox.prefix += "x"
+    return MergedTopics(module_sandbox)
+
+
+def retrying(call):
+    while True:
+        try:
+            return call(PATIENCE_S)
+        except KafkaException as failure:
+            if not failure.args[0].retriable():
+                raise
+
+
+class Traffic:
+    """Two producers that write until stopped. One uses transactions, and aborts every third."""
+
+    def __init__(self, topics):
+        self.topics, self.committed = topics, []
+        self.stopping = threading.Event()
+
+    def write_plainly(self):
+        producer = new_producer(self.topics.cluster.bootstrap, SAFE_PRODUCER)
+        while not self.stopping.wait(0.01):
+            self.committed += send(producer, self.topics.make(2, ["spr", "ron"]))
+
+    def write_in_transactions(self):
+        config = {**SAFE_PRODUCER, "transactional.id": self.topics.sandbox.name("producer")}
+        producer = new_producer(self.topics.cluster.bootstrap, config)
+        retrying(producer.init_transactions)
+        for number in itertools.takewhile(lambda _: not self.stopping.wait(0.02), itertools.count()):
+            producer.begin_transaction()
+            try:
+                sent = send(producer, self.topics.make(3, ["acr"]))
+                if number % 3:
+                    retrying(producer.commit_transaction)
+                    self.committed += sent
+                    continue
+            except KafkaException as failure:
+                if failure.args[0].code() == KafkaError._FATAL:
+                    raise
+            retrying(producer.abort_transaction)
+
+
+def wait_for_full_sync(brokers):
+    def in_sync():
+        partitions = [p for topic in metadata(brokers.address).topics for p in topic.partitions]
+        return all(len(p.isr_nodes) == len(p.replica_nodes) for p in partitions)
+
+    wait_until(in_sync, "every replica to be in sync")
+
+
+def test_killing_replicas_and_brokers_under_load_loses_and_reorders_nothing(topics, brokers):
+    sandbox = topics.sandbox
+    topics.create(replicas=3, config={"min.insync.replicas": 2})
+    (route,) = topics.route_table()["routes"]
+    layouts = {topics.topic: MERGE, sandbox.name("hashed"): HASH}
+    routes = [{**route, "topic": name, **layout} for name, layout in layouts.items()]
+    balancer = sandbox.enter(Balancer(sandbox, 2))
+    replicas = [topics.serve_replica(routes=routes, listen=each) for each in balancer.listens]
+    balancer.start()
+    readers = [
+        (name, sandbox.enter(Reader(balancer.bootstrap)).assign(name))
+        for name in layouts
+        for _ in range(2)
+    ]
+    traffic = Traffic(topics)
+
+    def read_until_all_have(count):
+        for _, reader in readers:
+            reader.read(count - len(reader.records))
+
+    def let_it_run():
+        count = len(traffic.committed) + 100
+        wait_until(lambda: len(traffic.committed) >= count, "the producers")
+        read_until_all_have(count)
+
+    with ThreadPoolExecutor() as pool, contextlib.ExitStack() as stack:
+        stack.callback(traffic.stopping.set)
+        writers = [pool.submit(traffic.write_plainly), pool.submit(traffic.write_in_transactions)]
+        let_it_run()
+        victims = [topics.ledger, topics.source("acr")]
+        for replica, led_topic in zip(replicas, victims, strict=True):
+            replica.kill()
+            let_it_run()
+            replica.start()
+            broker = brokers.leader(led_topic)
+            brokers.kill_broker(broker)
+            let_it_run()
+            brokers.start_broker(broker)
+            wait_for_full_sync(brokers)
+            let_it_run()
+    for writer in writers:
+        writer.result()
+
+    read_until_all_have(len(traffic.committed))
+    for name, reader in readers:
+        topics.layout = layouts[name]
+        topics.check(reader.records, traffic.committed)
+        for replica in replicas:
+            assert set(read_all(replica.bootstrap, name)) == set(reader.records)
+
+
+def test_a_company_whose_broker_hangs_holds_up_no_other(topics, brokers):
+    topics.create()
+    topics.write(2)
+    proxy = topics.serve()
+    reader = topics.sandbox.enter(Reader(proxy.bootstrap)).assign(topics.topic)
+    reader.read(6)
+    serving = metadata(proxy.bootstrap, [topics.topic]).topics[0].partitions[0].leader_id
+    slow = next(c for c in topics.companies if brokers.leader(topics.source(c)) != serving)
+    other = next(c for c in topics.companies if brokers.leader(topics.source(c)) == serving)
+    hung = brokers.pid(brokers.leader(topics.source(slow)))
+
+    os.kill(hung, signal.SIGSTOP)
+    try:
+        for _ in range(3):
+            written = topics.write(2, [other])
+            topics.check(reader.read(2), written)
+    finally:
+        os.kill(hung, signal.SIGCONT)
+    reader.read(len(topics.write(2, [slow])))
+    topics.check(reader.records)
+
+
+def test_a_log_that_is_truncated_and_regrows_unseen_gives_no_offset_two_records(topics, brokers):
+    topics.create()
+    source = topics.source("ron")
+    broker = brokers.leader(source)
+    topics.write(5)
+    (segment,) = brokers.directory.glob(f"broker-{broker}/data/{source}-0/*.log")
+    size = segment.stat().st_size
+    lost = {record.value for record in topics.write(5, ["ron"])}
+    proxy = topics.serve()
+    before = read_all(proxy.bootstrap, topics.topic)
+    proxy.stop()
+
+    # What a loss of power does to a log with one replica.
+    brokers.kill_broker(broker)
+    os.truncate(segment, size)
+    brokers.start_broker(broker)
+    topics.reconnect()
+    new = topics.write(8, ["ron"])
+    assert new[0].offset == 5
+    proxy.start()
+
+    after = read_all(proxy.bootstrap, topics.topic)
+    assert after[:15] == [record for record in before if record.value not in lost]
+    assert after[15].offset == before[-1].offset + 1
+    topics.check(after[15:], new)
+    proxy.wait_for_log(source, "was truncated")

@@ -1,0 +1,160 @@
+"""Consumer groups on the merged layouts. Their offsets are stored on the source partitions."""
+
+import shutil
+
+import pytest
+from confluent_kafka import TopicPartition
+
+from harness.records import Reader, Transactions, read_all
+from harness.wait import PATIENCE_S
+from merged.topics import BOTH, MergedTopics, by_source, delete_records
+
+LATEST = {"auto.offset.reset": "latest"}
+
+
+def commit(bootstrap, group, offsets):
+    """`offsets` is {(topic, partition): offset}."""
+    with Reader(bootstrap, group) as reader:
+        wanted = [TopicPartition(*place, offset) for place, offset in offsets.items()]
+        done = reader.consumer.commit(offsets=wanted, asynchronous=False)
+    assert not any(each.error for each in done)
+
+
+def stored(topics, group):
+    """The group's offsets on each company's own topic, as the brokers' tools see them."""
+    with Reader(topics.cluster.bootstrap, group) as reader:
+        return {name: reader.committed(topics.source(name), [0]).get(0) for name in topics.companies}
+
+
+def resume(proxy, topics, group):
+    with Reader(proxy.bootstrap, group, LATEST) as reader:
+        return reader.subscribe(topics.topic).read_to_end()
+
+
+def halfway(records):
+    """The offsets in the middle of each partition, and the records from there on."""
+    offsets, rest = {}, []
+    for partition in {record.partition for record in records}:
+        own = [record for record in records if record.partition == partition]
+        offsets[own[0].topic, partition] = own[len(own) // 2].offset
+        rest += own[len(own) // 2 :]
+    return offsets, rest
+
+
+@pytest.mark.parametrize(**BOTH)
+def test_a_group_resumes_at_its_commit_on_another_replica_and_after_a_reset(sandbox, layout):
+    topics = MergedTopics(sandbox, layout).create()
+    topics.write(10)
+    first, second = topics.serve_replica(), topics.serve_replica()
+    group = sandbox.name("group")
+    with Reader(first.bootstrap, group) as reader:
+        whole = reader.subscribe(topics.topic).read(30)
+        reader.commit()
+    later = topics.write(2)
+    topics.check(resume(second, topics, group), later)
+
+    offsets, rest = halfway(whole)
+    commit(second.bootstrap, group, offsets)
+    again = resume(first, topics, group)
+    assert {record for record in again if record in whole} == set(rest)
+    assert len(again) == len(rest) + len(later)
+
+
+def test_lag_is_true_through_the_proxy_and_on_the_sources(sandbox):
+    topics = MergedTopics(sandbox).create()
+    topics.write(10)
+    proxy = topics.serve()
+    group = sandbox.name("group")
+    whole = read_all(proxy.bootstrap, topics.topic)
+
+    for count in 0, 1, 14, 30:
+        commit(proxy.bootstrap, group, {(topics.topic, 0): whole[0].offset + count})
+        read = by_source(whole[:count])
+        assert stored(topics, group) == {c: len(read.get((c, 0), [])) for c in topics.companies}
+
+    topics.write(2)
+    with Reader(proxy.bootstrap, group) as reader:
+        _, end = reader.consumer.get_watermark_offsets(TopicPartition(topics.topic, 0), PATIENCE_S)
+        assert end - reader.committed(topics.topic, [0])[0] == 6
+
+
+def test_the_sources_show_the_slowest_partition_of_a_hash_topic(sandbox):
+    topics = MergedTopics(sandbox, {"layout": "hash", "partitions": 2}).create()
+    topics.write(10)
+    proxy = topics.serve()
+    group = sandbox.name("group")
+    whole = sorted(read_all(proxy.bootstrap, topics.topic), key=lambda record: record.offset)
+
+    commit(proxy.bootstrap, group, {(topics.topic, 0): whole[25].offset})
+    commit(proxy.bootstrap, group, {(topics.topic, 1): whole[12].offset})
+    read = by_source(whole[:12])
+    assert stored(topics, group) == {c: len(read.get((c, 0), [])) for c in topics.companies}
+
+
+@pytest.mark.parametrize(**BOTH)
+def test_a_transaction_commits_its_offsets_or_none(sandbox, layout):
+    topics = MergedTopics(sandbox, layout).create()
+    topics.write(10)
+    proxy = topics.serve()
+    group = sandbox.name("group")
+    producer = Transactions(proxy.bootstrap, sandbox.name("producer")).producer
+    with Reader(proxy.bootstrap, group) as reader:
+        whole = reader.subscribe(topics.topic).read(30)
+        offsets, rest = halfway(whole)
+        ends = {(r.topic, r.partition): r.offset + 1 for r in whole}
+        for sent, end in (offsets, producer.commit_transaction), (ends, producer.abort_transaction):
+            producer.begin_transaction()
+            producer.send_offsets_to_transaction(
+                [TopicPartition(*place, offset) for place, offset in sent.items()],
+                reader.consumer.consumer_group_metadata(),
+                PATIENCE_S,
+            )
+            end(PATIENCE_S)
+    assert set(resume(proxy, topics, group)) == set(rest)
+
+
+def test_a_group_that_read_the_sources_is_adopted_and_misses_nothing(sandbox):
+    topics = MergedTopics(sandbox).create()
+    topics.write(10)
+    group = sandbox.name("group")
+    read = {"spr": 8, "ron": 5, "acr": 10}
+    commit(topics.cluster.bootstrap, group, {(topics.source(c), 0): n for c, n in read.items()})
+    proxy = topics.serve()
+
+    received = resume(proxy, topics, group)
+
+    unread = {r.value for r in topics.written if r.offset >= read[r.topic.rsplit(".", 1)[1]]}
+    whole = read_all(proxy.bootstrap, topics.topic)
+    assert received == whole[next(i for i, r in enumerate(whole) if r.value in unread) :]
+
+
+@pytest.mark.parametrize(**BOTH)
+def test_a_commit_from_a_lost_ledger_skips_nothing(sandbox, layout):
+    topics = MergedTopics(sandbox, layout).create()
+    topics.write(10)
+    proxy = topics.serve()
+    group = sandbox.name("group")
+    offsets, _ = halfway(read_all(proxy.bootstrap, topics.topic))
+    commit(proxy.bootstrap, group, offsets)
+
+    proxy.kill()
+    shutil.rmtree(proxy.directory / "kfanin-state")
+    topics.write(2)
+    proxy.start()
+    topics.check(resume(proxy, topics, group))
+
+
+@pytest.mark.parametrize(**BOTH)
+def test_a_stopped_group_keeps_its_place_when_sources_expire_vanish_and_appear(sandbox, layout):
+    topics = MergedTopics(sandbox, layout).create(["spr", "ron"])
+    topics.write(10, ["spr", "ron"])
+    proxy = topics.serve()
+    group = sandbox.name("group")
+    offsets, _ = halfway(read_all(proxy.bootstrap, topics.topic))
+    commit(proxy.bootstrap, group, offsets)
+
+    sandbox.cluster.delete_topics([topics.source("spr")])
+    delete_records(sandbox.cluster, topics.source("ron"), 10)
+    later = topics.create(["acr"]).write(5, ["ron", "acr"])
+    proxy.restart()
+    topics.check(resume(proxy, topics, group), later)

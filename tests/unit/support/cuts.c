@@ -1,0 +1,33 @@
+#include "tests/unit/support/cuts.h"
+
+#include "routes/cuts/draft.h"
+#include "tests/unit/support/unit.h"
+
+#define BEGUN_MS INT64_C(1760000000000)
+#define NOW_MS (BEGUN_MS + 86400000)
+
+static struct sighting endless_source(int64_t number)
+{
+    return (struct sighting){.source = {{{1}}, (int32_t)number}, .stable = {0, NUMBER_MAX}};
+}
+
+void turns_write(const struct book *book, int run_count, struct buffer *entries)
+{
+    const struct order *order = book_order(book, TURNS_KEY);
+    if (!order) {
+        struct order_terms terms = {TURNS_KEY, 0, offset_clock(BEGUN_MS), 0, ORDER_PAGE_BYTES};
+        assert_true(book_write_begin(book, &terms, entries));
+        return;
+    }
+    struct draft draft;
+    draft_begin(&draft, order, NOW_MS, 0, entries);
+    for (int i = order->members.count; i < TURNS_SOURCES; i++) {
+        struct sighting source = endless_source(i);
+        draft_admit(&draft, &source);
+    }
+    for (int64_t n = order->total; n < order->total + run_count; n++) {
+        struct sighting source = endless_source(n % TURNS_SOURCES);
+        draft_take(&draft, &source, n / TURNS_SOURCES + 1);
+    }
+    assert_true(draft_end(&draft));
+}

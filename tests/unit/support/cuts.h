@@ -1,0 +1,15 @@
+/* Entries for an order whose sources take turns, one record at a time, as live ones do. */
+#pragma once
+
+#include "routes/cuts/book.h"
+
+enum {
+    TURNS_KEY = 1,
+    TURNS_SOURCES = 9
+};
+
+/*
+ * Appends the next entry that the book's order under TURNS_KEY needs: its start, its members, or a
+ * cut of `run_count` runs. Its record n is at source n % TURNS_SOURCES.
+ */
+void turns_write(const struct book *book, int run_count, struct buffer *entries);
