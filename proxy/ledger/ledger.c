@@ -12,7 +12,6 @@ enum {
     CATCH_UP_INTERVAL_MS = 50,
     COMPACT_CHECK_MS = 1000,
     COMPACT_RETRY_MS = 30000,
-    COMPACT_SLACK_BYTES = 2 * 1024 * 1024,
 };
 
 struct ledger {
@@ -431,7 +430,7 @@ static void compact(struct task *task, void *argument)
     struct ledger *ledger = argument;
     lock(ledger);
     for (int64_t pause_ms = COMPACT_CHECK_MS; rest_until(ledger, task, clock_ms() + pause_ms);) {
-        bool is_due = ledger->is_ready && snapshot_is_due(ledger->book, COMPACT_SLACK_BYTES);
+        bool is_due = ledger->is_ready && snapshot_is_due(ledger->book);
         pause_ms = is_due && !compact_once(ledger, task) ? COMPACT_RETRY_MS : COMPACT_CHECK_MS;
     }
     unlock(ledger);

@@ -5,7 +5,7 @@
 
 enum {
     /* New records wait meanwhile. A slow broker makes the slices coarser, and that is all. */
-    PLAN_MAX_MS = 2000
+    PLAN_MAX_MS = 3000
 };
 
 struct backlog {

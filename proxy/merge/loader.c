@@ -5,6 +5,7 @@
 #include "proxy/merge/state.h"
 #include "proxy/records/transformer.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -51,6 +52,11 @@ static void keep(struct load *load, struct cached_chunk *cached)
 {
     struct merged_topic *topic = load->topic;
     load->offset = cached->chunk.end;
+    log_debug(topic->merger->log,
+              "%s: rewrote %.*s partition %d from offset %" PRId64 " to %" PRId64 " (%" PRId64
+              " batches in all)",
+              topic->name, SLICE_ARGS(load->from.source->real->name), load->from.partition,
+              cached->chunk.start, cached->chunk.end, topic->merger->source_batches);
     if (topic->flushes == load->flushes &&
         load->feed->sighting.leader_epoch == load->query.leader_epoch)
         cache_add(&topic->merger->cache, &load->feed->shelf, cached);

@@ -2,9 +2,13 @@
 
 #include <stdlib.h>
 
-bool snapshot_is_due(const struct book *book, int64_t slack_bytes)
+enum {
+    SLACK_BYTES = 2 * 1024 * 1024
+};
+
+bool snapshot_is_due(const struct book *book)
 {
-    return book->sealed_bytes + book->unsealed_bytes > 2 * book_live_bytes(book) + slack_bytes;
+    return book->sealed_bytes + book->unsealed_bytes > 2 * book_live_bytes(book) + SLACK_BYTES;
 }
 
 bool snapshot_init(struct snapshot *snapshot, const struct book *book)

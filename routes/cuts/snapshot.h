@@ -26,8 +26,8 @@ struct snapshot {
     int64_t page_at; /* by number */
 };
 
-/* Whether the ledger holds twice what it must, and `slack_bytes` more. */
-bool snapshot_is_due(const struct book *book, int64_t slack_bytes);
+/* Whether the ledger holds twice what it must, and 2 MiB more. */
+bool snapshot_is_due(const struct book *book);
 
 /* Call snapshot_deinit even after a failure. */
 MUST_USE bool snapshot_init(struct snapshot *snapshot, const struct book *book);

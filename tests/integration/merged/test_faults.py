@@ -10,8 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from confluent_kafka import KafkaError, KafkaException
 
+from harness import wire
 from harness.balancer import Balancer
-from harness.cluster import metadata
+from harness.batches import fetch_request, produce_request, records_of
+from harness.cluster import leaders, metadata
 from harness.records import Reader, new_producer, read_all, send
 from harness.wait import PATIENCE_S, wait_until
 from merged.topics import HASH, MERGE, MergedTopics
@@ -25,11 +27,10 @@ def brokers(module_sandbox):
 
 
 @pytest.fixture
-def topics(brokers, module_sandbox, request):
-    """Each test starts with every broker up, and names its topics apart."""
-    brokers.start()
-    module_sandbox.prefix += "x"
-    return MergedTopics(module_sandbox)
+def topics(brokers, sandbox):
+    """Each test starts with every broker up."""
+    sandbox.use_cluster(brokers.start())
+    return MergedTopics(sandbox)
 
 
 def retrying(call):
@@ -57,7 +58,9 @@ class Traffic:
         config = {**SAFE_PRODUCER, "transactional.id": self.topics.sandbox.name("producer")}
         producer = new_producer(self.topics.cluster.bootstrap, config)
         retrying(producer.init_transactions)
-        for number in itertools.takewhile(lambda _: not self.stopping.wait(0.02), itertools.count()):
+        for number in itertools.takewhile(
+            lambda _: not self.stopping.wait(0.02), itertools.count()
+        ):
             producer.begin_transaction()
             try:
                 sent = send(producer, self.topics.make(3, ["acr"]))
@@ -74,20 +77,26 @@ class Traffic:
 def wait_for_full_sync(brokers):
     def in_sync():
         partitions = [p for topic in metadata(brokers.address).topics for p in topic.partitions]
-        return all(len(p.isr_nodes) == len(p.replica_nodes) for p in partitions)
+        return all(
+            p.leader_id >= 0 and len(p.isr_nodes) == len(p.replica_nodes) for p in partitions
+        )
 
     wait_until(in_sync, "every replica to be in sync")
 
 
-def test_killing_replicas_and_brokers_under_load_loses_and_reorders_nothing(topics, brokers):
+@pytest.mark.parametrize(
+    "rounds", [1, pytest.param(8, marks=[pytest.mark.long, pytest.mark.timeout(900)])]
+)
+def test_killing_replicas_and_brokers_under_load_loses_and_reorders_nothing(
+    topics, brokers, rounds
+):
     sandbox = topics.sandbox
     topics.create(replicas=3, config={"min.insync.replicas": 2})
     (route,) = topics.route_table()["routes"]
     layouts = {topics.topic: MERGE, sandbox.name("hashed"): HASH}
     routes = [{**route, "topic": name, **layout} for name, layout in layouts.items()]
-    balancer = sandbox.enter(Balancer(sandbox, 2))
+    balancer = sandbox.enter(Balancer(sandbox.directory, 2))
     replicas = [topics.serve_replica(routes=routes, listen=each) for each in balancer.listens]
-    balancer.start()
     readers = [
         (name, sandbox.enter(Reader(balancer.bootstrap)).assign(name))
         for name in layouts
@@ -108,14 +117,16 @@ def test_killing_replicas_and_brokers_under_load_loses_and_reorders_nothing(topi
         stack.callback(traffic.stopping.set)
         writers = [pool.submit(traffic.write_plainly), pool.submit(traffic.write_in_transactions)]
         let_it_run()
-        victims = [topics.ledger, topics.source("acr")]
-        for replica, led_topic in zip(replicas, victims, strict=True):
-            replica.kill()
+        victims = itertools.cycle([topics.ledger, *map(topics.source, topics.companies)])
+        for led_topic in itertools.islice(victims, rounds):
+            replicas[0].kill()
             let_it_run()
-            replica.start()
+            replicas[0].start()
             broker = brokers.leader(led_topic)
             brokers.kill_broker(broker)
+            replicas[1].kill()
             let_it_run()
+            replicas[1].start()
             brokers.start_broker(broker)
             wait_for_full_sync(brokers)
             let_it_run()
@@ -126,30 +137,37 @@ def test_killing_replicas_and_brokers_under_load_loses_and_reorders_nothing(topi
     for name, reader in readers:
         topics.layout = layouts[name]
         topics.check(reader.records, traffic.committed)
-        for replica in replicas:
-            assert set(read_all(replica.bootstrap, name)) == set(reader.records)
+    for replica in replicas:
+        replica.kill()
+        replays = {name: set(read_all(balancer.bootstrap, name)) for name in layouts}
+        assert all(set(reader.records) == replays[name] for name, reader in readers)
+        replica.start()
 
 
 def test_a_company_whose_broker_hangs_holds_up_no_other(topics, brokers):
+    """By hand, because a client library would itself wait for the hung broker now and then."""
     topics.create()
     topics.write(2)
     proxy = topics.serve()
-    reader = topics.sandbox.enter(Reader(proxy.bootstrap)).assign(topics.topic)
-    reader.read(6)
-    serving = metadata(proxy.bootstrap, [topics.topic]).topics[0].partitions[0].leader_id
-    slow = next(c for c in topics.companies if brokers.leader(topics.source(c)) != serving)
-    other = next(c for c in topics.companies if brokers.leader(topics.source(c)) == serving)
-    hung = brokers.pid(brokers.leader(topics.source(slow)))
+    position = read_all(proxy.bootstrap, topics.topic)[-1].offset + 1
+    serving = leaders(proxy.bootstrap, [topics.topic])[topics.topic][0]
+    sources = {brokers.leader(source): source for source in map(topics.source, topics.companies)}
+    slow = next(broker for broker in sources if broker != serving)
 
-    os.kill(hung, signal.SIGSTOP)
+    def write_and_read(broker, offset):
+        wire.call(brokers.addresses[broker], produce_request(sources[broker], [b"%d" % offset]))
+        request = fetch_request(topics.topic, {0: offset}, max_wait_ms=60000)
+        fetched = wire.call(proxy.broker_address(serving), request).responses[0].partitions[0]
+        assert [record.value for record in records_of(topics.topic, fetched)] == [b"%d" % offset]
+
+    os.kill(brokers.pid(slow), signal.SIGSTOP)
     try:
-        for _ in range(3):
-            written = topics.write(2, [other])
-            topics.check(reader.read(2), written)
+        for offset in range(position, position + 3):
+            write_and_read(serving, offset)
     finally:
-        os.kill(hung, signal.SIGCONT)
-    reader.read(len(topics.write(2, [slow])))
-    topics.check(reader.records)
+        os.kill(brokers.pid(slow), signal.SIGCONT)
+    wait_for_full_sync(brokers)
+    write_and_read(slow, position + 3)
 
 
 def test_a_log_that_is_truncated_and_regrows_unseen_gives_no_offset_two_records(topics, brokers):

@@ -23,7 +23,9 @@ def commit(bootstrap, group, offsets):
 def stored(topics, group):
     """The group's offsets on each company's own topic, as the brokers' tools see them."""
     with Reader(topics.cluster.bootstrap, group) as reader:
-        return {name: reader.committed(topics.source(name), [0]).get(0) for name in topics.companies}
+        return {
+            name: reader.committed(topics.source(name), [0]).get(0) for name in topics.companies
+        }
 
 
 def resume(proxy, topics, group):
@@ -154,7 +156,7 @@ def test_a_stopped_group_keeps_its_place_when_sources_expire_vanish_and_appear(s
     commit(proxy.bootstrap, group, offsets)
 
     sandbox.cluster.delete_topics([topics.source("spr")])
-    delete_records(sandbox.cluster, topics.source("ron"), 10)
+    delete_records(sandbox.cluster, [topics.source("ron")], 10)
     later = topics.create(["acr"]).write(5, ["ron", "acr"])
     proxy.restart()
     topics.check(resume(proxy, topics, group), later)

@@ -1,5 +1,7 @@
 """The `hash` layout: records go where a producer would put their new keys."""
 
+import re
+
 from harness.records import Reader, produce, read_all
 from merged.topics import HASH, MergedTopics, by_source
 
@@ -30,29 +32,24 @@ def test_a_sources_records_with_no_key_stay_together_and_in_order(sandbox):
     assert places == {((("empresa", c.encode()),), n) for n, c in enumerate(topics.companies)}
 
 
-def rewritten_batches(proxy):
-    (line,) = (
-        line
-        for line in proxy.get("/metrics")[1].splitlines()
-        if line.startswith("kfanin_merge_source_batches_total")
-    )
-    return int(line.split()[-1])
-
-
-def test_each_source_batch_is_rewritten_once_for_all_partitions(sandbox):
+def test_each_source_batch_is_fetched_and_rewritten_once_for_all_partitions(sandbox):
     topics = MergedTopics(sandbox, TWELVE).create()
-    proxy = topics.serve()
     topics.write(500, codec="lz4", padding=b"." * 100)
+    proxy = topics.serve(log={"level": "debug"})
     readers = [
         sandbox.enter(Reader(proxy.bootstrap)).assign(topics.topic, {partition: 0})
         for partition in range(12)
     ]
-    for _ in range(2):
+
+    def read_everything():
         for partition, reader in enumerate(readers):
             count = sum(topics.partition_of(record) == partition for record in topics.written)
             reader.read(count - len(reader.records))
-        if len(topics.written) == 1500:
-            topics.write(100, codec="lz4", padding=b"." * 100)
+
+    read_everything()
+    topics.write(100, codec="lz4", padding=b"." * 100)
+    read_everything()
 
     topics.check([record for reader in readers for record in reader.records])
-    assert rewritten_batches(proxy) == topics.batch_count()
+    stretches = re.findall(r"rewrote \S+ partition 0 from offset (\d+) to (\d+)", proxy.log)
+    assert sum(int(end) - int(start) for start, end in stretches) == len(topics.written)

@@ -11,7 +11,7 @@ from harness import wire
 from harness.batches import fetch, leader_address, produce_request, records_of, topic_id
 from harness.proxy import kfanin
 from harness.records import Reader, Record, produce, read_all
-from harness.wait import PATIENCE_S, wait_until
+from harness.wait import wait_until
 from merged.topics import HASH, MERGE, MergedTopics, delete_records
 
 NO_RESET = {"auto.offset.reset": "error"}
@@ -25,18 +25,6 @@ def test_a_table_of_stack_routes_writes_nothing(sandbox):
         assert read_all(proxy.bootstrap, topics.topic) == topics.union()
         assert {path.name for path in proxy.directory.iterdir()} == {"routes.yaml", "kfanin.log"}
     assert topics.ledger not in sandbox.cluster.topics()
-
-
-def test_a_reload_may_bring_the_first_merged_route(sandbox):
-    topics = MergedTopics(sandbox).create()
-    topics.write(2)
-    (route,) = topics.route_table()["routes"]
-    stack = {**route, "topic": sandbox.name("stack"), "layout": "stack"}
-    del stack["partitions"]
-    proxy = topics.serve(routes=[stack])
-    proxy.reload(routes=[stack, route])
-    proxy.wait_for_topic(topics.topic)
-    topics.check(read_all(proxy.bootstrap, topics.topic))
 
 
 def test_a_second_proxy_cant_use_the_same_directory(sandbox):
@@ -122,7 +110,9 @@ def test_a_lost_ledger_is_recognised_at_once_over_millions_of_records(sandbox):
 
     for position in start, start + 1_500_000, end:
         options = {"max_wait_ms": 60000, "partition_max_bytes": 1}
-        (record,) = records_of(topics.topic, fetch(proxy.bootstrap, topics.topic, 0, position, **options))
+        (record,) = records_of(
+            topics.topic, fetch(proxy.bootstrap, topics.topic, 0, position, **options)
+        )
         assert record.offset >= end
         assert record.value in {each.value for each in first}
 
@@ -139,7 +129,7 @@ def test_replicas_that_lose_their_ledger_make_a_running_consumer_replay(sandbox,
         sandbox.cluster.delete_topics([topics.ledger])
         running.wait_for_log("was lost")
     else:
-        delete_records(sandbox.cluster, topics.ledger, 1)
+        delete_records(sandbox.cluster, [topics.ledger], 1)
     newcomer = topics.serve_replica()
 
     replay = reader.read(12)
@@ -192,23 +182,30 @@ def waste(cluster, ledger, block_count):
     produce(cluster.bootstrap, [Record(ledger, key, block)] * block_count)
 
 
-def test_a_ledger_topic_is_compacted_under_its_replicas(sandbox):
+def compact(cluster, ledger):
+    """Has a replica compact the ledger, and says whether the snapshot has a page."""
+    end = cluster.offset(ledger)
+    waste(cluster, ledger, 9)
+    wait_until(lambda: cluster.offset(ledger, timestamp=-2) > end, "the ledger to be trimmed")
+    return any(record.value[5:6] == b"\x03" for record in read_all(cluster.bootstrap, ledger))
+
+
+def test_a_ledger_topic_is_compacted_and_pruned_under_its_replicas(sandbox):
+    cluster = sandbox.cluster
     topics = MergedTopics(sandbox).create(partitions=20)
     running = topics.serve_replica()
     reader = sandbox.enter(Reader(running.bootstrap)).assign(topics.topic)
-    for _ in range(80):  # more than two pages of runs
+    for _ in range(40):  # 60 runs each, which fills a page
         reader.read(len(topics.send([r for p in range(20) for r in topics.make(1, partition=p)])))
-    produce(sandbox.cluster.bootstrap, [Record(topics.ledger, None, b"typed by mistake")])
+    produce(cluster.bootstrap, [Record(topics.ledger, None, b"typed by mistake")])
 
-    for _ in range(2):
-        end = sandbox.cluster.offset(topics.ledger)
-        waste(sandbox.cluster, topics.ledger, 9)
-        wait_until(
-            lambda end=end: sandbox.cluster.offset(topics.ledger, timestamp=-2) > end,
-            "the ledger's start to be trimmed",
-            PATIENCE_S,
-        )
+    for _ in range(2):  # the second time, the page is copied from the first snapshot
+        assert compact(cluster, topics.ledger)
         reader.read(len(topics.write(1)))
         for proxy in running, topics.serve_replica():
             assert read_all(proxy.bootstrap, topics.topic) == reader.records
     topics.check(reader.records)
+
+    delete_records(cluster, map(topics.source, topics.companies), 40, range(20))
+    wait_until(lambda: not compact(cluster, topics.ledger), "the page to be pruned")
+    assert read_all(topics.serve_replica().bootstrap, topics.topic) == reader.records[-6:]

@@ -66,7 +66,7 @@ def test_expiry_inside_a_batch_moves_the_log_start_and_no_offset(sandbox):
     before = read_all(proxy.bootstrap, topics.topic)
 
     for company, count in [("spr", 4), ("ron", 10), ("acr", 2)]:
-        delete_records(sandbox.cluster, topics.source(company), count)
+        delete_records(sandbox.cluster, [topics.source(company)], count)
     left = {*of_company(before, "spr")[4:], *of_company(before, "acr")[2:]}
     after = [record for record in before if record in left]
 

@@ -4,9 +4,9 @@ import itertools
 
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
+from core.plain import PlainTopics
 from kafka.partitioner import murmur2
 
-from core.plain import PlainTopics
 from harness.records import Record, new_producer, send
 from harness.wait import PATIENCE_S
 
@@ -25,10 +25,11 @@ def by_source(records):
     return found
 
 
-def delete_records(cluster, topic, before, partition=0):
+def delete_records(cluster, topics, before, partitions=(0,)):
     admin = AdminClient({"bootstrap.servers": cluster.bootstrap})
-    (done,) = admin.delete_records([TopicPartition(topic, partition, before)]).values()
-    done.result(PATIENCE_S)
+    places = [TopicPartition(topic, p, before) for topic in topics for p in partitions]
+    for done in admin.delete_records(places).values():
+        done.result(PATIENCE_S)
 
 
 class MergedTopics(PlainTopics):

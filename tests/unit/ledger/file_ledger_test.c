@@ -258,8 +258,8 @@ static void check_every_page(struct fixture *fixture)
         enum lookup result;
         while ((result = lookup_runs(ledger_book(fixture->ledger), order_of(fixture), 0,
                                      order_of(fixture)->terms.base + n, &run, &count))) {
-            assert_true(ledger_retry(fixture->ledger, fixture->task, result,
-                                     clock_ms() + PATIENCE_MS));
+            assert_true(
+                ledger_retry(fixture->ledger, fixture->task, result, clock_ms() + PATIENCE_MS));
             count = 1;
         }
         assert_int_equal(run.member->source.partition, n % TURNS_SOURCES);
@@ -281,8 +281,8 @@ static void grow_until_compacted(struct fixture *fixture)
     }
     buffer_deinit(&entries);
     const struct book *book = ledger_book(fixture->ledger);
-    for (int64_t deadline_ms = clock_ms() + PATIENCE_MS; size_of(fixture->first_segment) >= 0 ||
-                                                         book->unsealed_bytes > FILE_SEGMENT_BYTES;)
+    for (int64_t deadline_ms = clock_ms() + PATIENCE_MS;
+         size_of(fixture->first_segment) >= 0 || book->unsealed_bytes > FILE_SEGMENT_BYTES;)
         pause_briefly(fixture, deadline_ms);
     check_every_page(fixture);
 }
