@@ -1,14 +1,12 @@
 #include "routes/import/report.h"
 
+#include "routes/text/grid.h"
+
 enum outcome {
     OUTCOME_CONVERTED,
     OUTCOME_DIFFERS,
     OUTCOME_REFUSED,
     OUTCOMES
-};
-
-enum {
-    COLUMNS = 5
 };
 
 static const char *const outcome_names[] = {"converted", "differs", "refused"};
@@ -33,25 +31,6 @@ size_t import_count_refused(const struct import *import)
     return count_outcome(import, OUTCOME_REFUSED);
 }
 
-struct row {
-    const char *cells[COLUMNS];
-};
-
-static struct row row_of(const struct import_item *item)
-{
-    return (struct row){{outcome_names[outcome_of(item)],
-                         item->name == item->source ? NULL : item->name, item->source, item->label,
-                         item->topic}};
-}
-
-/* A column that no item fills has no width, and is left out. */
-static void put_row(struct buffer *out, struct row row, const int *widths)
-{
-    for (size_t i = 0; i < COLUMNS; i++)
-        if (widths[i])
-            buffer_printf(out, "%-*s  ", widths[i], row.cells[i] ? row.cells[i] : "-");
-}
-
 /* Hundreds of queries share a few notes, so each is written once and given a number. */
 static void put_note_numbers(struct import *import, struct buffer *out, struct text_list *notes,
                              const char *kind, struct text_list texts)
@@ -69,32 +48,36 @@ static void put_note_numbers(struct import *import, struct buffer *out, struct t
 
 static void put_items(struct import *import, struct buffer *out, struct text_list *notes)
 {
-    static const struct row head = {{"STATUS", "QUERY", "SOURCE", "LABEL", "VIRTUAL TOPIC"}};
-    int widths[COLUMNS] = {0};
-    FOR_EACH(item, import->items) {
-        struct row row = row_of(*item);
-        for (size_t i = 0; i < COLUMNS; i++) {
-            int width = row.cells[i] ? (int)MAX(strlen(row.cells[i]), strlen(head.cells[i])) : 0;
-            widths[i] = MAX(widths[i], width);
-        }
+    static const struct grid_column columns[] = {{"STATUS", "status"},
+                                                 {"QUERY", "query"},
+                                                 {"SOURCE", "source"},
+                                                 {"LABEL", "label"},
+                                                 {"VIRTUAL TOPIC", "topic"},
+                                                 {"NOTES", "notes"},
+                                                 {0}};
+    json_t *rows = json_array();
+    struct buffer numbers = {0};
+    FOR_EACH(at, import->items) {
+        const struct import_item *item = *at;
+        buffer_clear(&numbers);
+        put_note_numbers(import, &numbers, notes, "difference", item->differences);
+        put_note_numbers(import, &numbers, notes, "warning", item->warnings);
+        json_t *row = json_pack(
+            "{s:s, s:o*, s:o*, s:o*, s:o*, s:s#}", "status", outcome_names[outcome_of(item)],
+            "query", text_to_json(item->name == item->source ? NULL : item->name), "source",
+            text_to_json(item->source), "label", text_to_json(item->label), "topic",
+            text_to_json(item->topic), "notes", buffer_slice(&numbers).data, (int)numbers.size);
+        out->failed |= json_array_append_new(rows, row) != 0 || numbers.failed;
     }
-    put_row(out, head, widths);
-    buffer_printf(out, "NOTES\n");
-    FOR_EACH(item, import->items) {
-        put_row(out, row_of(*item), widths);
-        put_note_numbers(import, out, notes, "difference", (*item)->differences);
-        put_note_numbers(import, out, notes, "warning", (*item)->warnings);
-        out->size = text_trim(buffer_slice(out)).size;
-        buffer_printf(out, "\n");
-    }
-    buffer_printf(out, "\n");
+    grid_print(out, columns, rows);
+    buffer_deinit(&numbers);
+    json_decref(rows);
 }
 
 void import_print_report(struct import *import, const char *noun, struct buffer *out)
 {
     struct text_list notes = {0};
-    if (import->items.count)
-        put_items(import, out, &notes);
+    put_items(import, out, &notes);
     FOR_EACH(note, notes)
         buffer_printf(out, "[%td] %s\n", note - notes.items + 1, *note);
     FOR_EACH(warning, import->warnings)
