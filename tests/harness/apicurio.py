@@ -31,6 +31,7 @@ class Apicurio:
     def __enter__(self) -> Self:
         port = self._ports[0]
         flags = [f"-Dquarkus.http.host={HOST}", f"-Dquarkus.http.port={port}"]
+        flags.append(f"-Djava.io.tmpdir={self._log_path.parent}")
         main = "io.apicurio.registry.RegistryQuarkusMain"
         argv = java.command(str(_runner_jar()), main, heap="512m", flags=flags)
         self._process = Process(argv, self._log_path)

@@ -183,6 +183,7 @@ class LocalCluster(Cluster):
             self._home(broker) / "server.properties",
             heap="1g" if self._full_jit else "768m",
             full_jit=self._full_jit,
+            flags=[f"-Djava.io.tmpdir={self._home(broker)}"],  # a killed JVM leaves files there
         )
         self._processes[broker] = Process(argv, self._home(broker) / "broker.log")
 
