@@ -17,7 +17,12 @@ add_compile_definitions(_GNU_SOURCE)
 # Frame pointers let perf draw call stacks of a production process.
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -fno-omit-frame-pointer)
-if(KFANIN_SANITIZE)
+# Hardening. Stack probes keep a large frame from jumping over a task's guard page.
+add_compile_options(-fPIE -fstack-protector-strong -fstack-clash-protection -Wformat-security)
+add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack)
+if(NOT KFANIN_SANITIZE)
+  add_compile_options("$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
+else()
   add_compile_options(-fsanitize=${KFANIN_SANITIZE} -fno-sanitize-recover=all -O1)
   add_link_options(-fsanitize=${KFANIN_SANITIZE})
 endif()

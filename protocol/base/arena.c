@@ -130,6 +130,7 @@ struct slice arena_adopt(struct arena *arena, struct buffer *buffer)
     }
     struct slice bytes = buffer_slice(buffer);
     block->adopted = buffer->data;
+    arena->adopted += buffer->size;
     *buffer = (struct buffer){0};
     return bytes;
 }
@@ -141,6 +142,7 @@ void arena_absorb(struct arena *arena, struct arena *other)
         end = &(*end)->next;
     *end = other->blocks;
     arena->allocated += other->allocated;
+    arena->adopted += other->adopted;
     arena->failed |= other->failed;
     *other = (struct arena){.limit = other->limit};
 }

@@ -9,6 +9,7 @@
 struct arena {
     struct arena_block *blocks;
     size_t allocated; /* bytes taken from malloc */
+    size_t adopted;   /* bytes taken over from buffers */
     size_t limit;     /* on `allocated`; 0 for none */
     bool failed;
 };

@@ -25,9 +25,11 @@ static void advertise(struct exchange *exchange, int32_t broker_id, struct slice
     if (!snapshot_broker(exchange->snapshot, broker_id))
         exchange_refresh(exchange);
     const struct listen *listen = &exchange->catalog->table->listen;
-    *host = slice_of(listen->advertised_host);
+    const char *name = listen_broker_host(listen, broker_id, &exchange->arena);
+    *host = slice_of(name);
     *port = listen_broker_port(listen, broker_id);
-    warn_if_unusable(exchange->session, listen->advertised_host);
+    if (name)
+        warn_if_unusable(exchange->session, name);
 }
 
 void advertise_brokers(struct exchange *exchange, struct broker_address_list *brokers)

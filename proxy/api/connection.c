@@ -1,5 +1,6 @@
 /* The APIs that open a connection. SaslAuthenticate needs no handler: logins pass through. */
 #include "proxy/api/handlers.h"
+#include "proxy/session/admission.h"
 
 /* Minima stay as they are, because librdkafka infers a broker's features from the ranges. */
 bool handle_api_versions(struct exchange *exchange, void *request)
@@ -49,5 +50,6 @@ bool handle_sasl_handshake(struct exchange *exchange, void *request)
         return false;
     exchange->session->in_bare_sasl =
         exchange->header.version == 0 && response->error_code == KAFKA_OK;
+    admission_restart(exchange->session);
     return exchange_reply(exchange, response);
 }

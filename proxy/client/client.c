@@ -1,12 +1,12 @@
 #include "proxy/client/client.h"
 
-#include "protocol/messages/frame.h"
+#include "proxy/client/login.h"
+#include "proxy/client/round_trip.h"
 #include "proxy/net/stream.h"
 
 #include <stdlib.h>
 
 enum {
-    RESPONSE_MAX_BYTES = 256 * 1024 * 1024,
     IDLE_PER_BROKER = 16,
     IDLE_MAX_MS = 5 * 60 * 1000, /* half of the brokers' default connections.max.idle.ms */
 };
@@ -18,6 +18,7 @@ struct connection {
     int32_t correlation_id;
     int64_t last_used_ms;
     int64_t throttled_until_ms;
+    int64_t login_good_until_ms; /* it is then replaced, which also takes up a new password */
     struct {
         bool known;
         int16_t min, max;
@@ -56,25 +57,12 @@ static void note_throttle(struct connection *connection, const struct api *api,
 }
 
 /* In `call->version`. */
-static void *round_trip(struct connection *connection, const struct call *call, struct error *error)
+static void *ask(struct connection *connection, const struct call *call, struct error *error)
 {
     connection->correlation_id = connection->correlation_id % INT32_MAX + 1;
-    struct request_header header = {api_find((int16_t)call->api), call->version,
-                                    connection->correlation_id, slice_of("kfanin")};
-    struct encoding request = {.arena = call->arena};
-    request_encode(&request, &header, call->request);
-    bool sent = stream_write_encoding(connection->stream, &request, call->deadline_ms, error);
-    buffer_deinit(&request.bytes);
-
-    struct buffer frame;
-    if (!sent ||
-        !stream_read(connection->stream, RESPONSE_MAX_BYTES, &frame, call->deadline_ms, error)) {
-        error_wrap(error, "%s", header.api->name);
-        return NULL;
-    }
-    void *response = response_decode(&header, arena_adopt(call->arena, &frame), call->arena, error);
+    void *response = round_trip(connection->stream, connection->correlation_id, call, error);
     if (response)
-        note_throttle(connection, header.api, response);
+        note_throttle(connection, api_find((int16_t)call->api), response);
     return response;
 }
 
@@ -85,7 +73,7 @@ static bool learn_versions(struct connection *connection, int64_t deadline_ms, s
                         .request = &(struct api_versions_request){.node_id = -1},
                         .arena = &arena,
                         .deadline_ms = deadline_ms};
-    const struct api_versions_response *response = round_trip(connection, &call, error);
+    const struct api_versions_response *response = ask(connection, &call, error);
     for (size_t i = 0; response && i < response->api_keys.count; i++) {
         const struct api_version *listed = &response->api_keys.items[i];
         if (!api_find(listed->api_key))
@@ -108,9 +96,11 @@ static struct connection *open_connection(struct task *task, struct client *clie
         return NULL;
     }
     connection->broker_id = call->broker_id;
-    connection->stream =
-        cluster_connect(task, client->cluster, call->broker_id, call->deadline_ms, error);
-    if (connection->stream && learn_versions(connection, call->deadline_ms, error))
+    connection->stream = cluster_connect(task, client->cluster, call->broker_id, IDENTITY_OWN,
+                                         call->deadline_ms, error);
+    if (connection->stream && learn_versions(connection, call->deadline_ms, error) &&
+        login_as_proxy(connection->stream, client->cluster, call->deadline_ms,
+                       &connection->login_good_until_ms, error))
         return connection;
     connection_free(connection);
     return NULL;
@@ -125,6 +115,7 @@ static struct connection *take_idle(struct task *task, struct client *client, in
     for (struct connection **link = &client->idle; *link;) {
         struct connection *connection = *link;
         bool usable = !stream_hung_up_ms(connection->stream) &&
+                      now_ms < connection->login_good_until_ms &&
                       now_ms - connection->last_used_ms < IDLE_MAX_MS;
         bool matching = usable && connection->broker_id == broker_id;
         matches += matching;
@@ -161,7 +152,7 @@ void *client_call(struct task *task, struct client *client, struct call *call, s
     void *response = NULL;
     if (connection && choose_version(connection, call, error)) {
         task_sleep_until(task, MIN(connection->throttled_until_ms, call->deadline_ms));
-        response = round_trip(connection, call, error);
+        response = ask(connection, call, error);
     }
     if (response) {
         stream_set_owner(connection->stream, NULL);

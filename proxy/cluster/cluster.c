@@ -3,6 +3,7 @@
 #include "proxy/client/client.h"
 #include "proxy/net/socket.h"
 #include "proxy/net/stream.h"
+#include "proxy/net/tls.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ struct cluster {
     void *watcher_argument;
     struct bell look_wanted, look_ended;
     atomic_size_t next_candidate;
+    struct tls_context *tls;
 
     pthread_mutex_t mutex; /* guards the rest */
     struct table *table;
@@ -105,52 +107,72 @@ void cluster_set_table(struct cluster *cluster, struct table *table)
     want_look(cluster);
 }
 
-static struct stream *dial(struct task *task, struct host_port address, int64_t deadline_ms,
-                           struct error *error)
+struct dialling {
+    struct task *task;
+    struct cluster *cluster;
+    struct table *table;
+    enum identity identity;
+    struct error *error;
+};
+
+/* The handshake has a later deadline than the connection, because it takes a busy broker's CPU. */
+static struct stream *dial(const struct dialling *dialling, struct host_port address,
+                           int64_t connected_ms, int64_t deadline_ms)
 {
-    int fd = socket_connect(task, address, deadline_ms, error);
-    return fd < 0 ? NULL : stream_new(task, fd, error);
+    struct error *error = dialling->error;
+    int fd = socket_connect(dialling->task, address, MIN(connected_ms, deadline_ms), error);
+    struct stream *stream = fd < 0 ? NULL : stream_new(dialling->task, fd, error);
+    const struct tls_settings *settings = &dialling->table->upstream.tls;
+    if (!stream || !settings->enabled)
+        return stream;
+    struct tls_context *context = dialling->cluster->tls;
+    tls_context_follow(context, settings, dialling->cluster->log);
+    struct tls_link *link =
+        tls_link_to(context, address.host, dialling->identity == IDENTITY_OWN, error);
+    if (link && stream_secure(stream, link, deadline_ms, error))
+        return stream;
+    stream_free(stream);
+    error_wrap(error, "%s:%d", address.host, address.port);
+    return NULL;
 }
 
 /*
- * Each call starts after the candidate that the last one chose, so that a server that accepts and
- * never answers is passed by the next attempt.
+ * Each call starts one candidate further on, so that a server that accepts and never answers is
+ * passed by the next attempt.
  */
-static struct stream *dial_any(struct task *task, struct cluster *cluster,
-                               const struct snapshot *snapshot, int64_t deadline_ms,
-                               struct error *error)
+static struct stream *dial_any(const struct dialling *dialling, const struct snapshot *snapshot,
+                               int64_t deadline_ms)
 {
-    struct table *table = cluster_table(cluster);
+    struct host_port_list listed = dialling->table->upstream.bootstrap;
     size_t live = snapshot ? snapshot->brokers.count : 0;
-    size_t listed = table->upstream.bootstrap.count;
-    size_t first = cluster->next_candidate++;
+    size_t first = dialling->cluster->next_candidate++;
     struct stream *stream = NULL;
-    for (size_t i = 0; i < live + listed && !stream && (i == 0 || clock_ms() < deadline_ms); i++) {
+    for (size_t i = 0; i < live + listed.count && !stream && (i == 0 || clock_ms() < deadline_ms);
+         i++) {
         struct host_port address = i < live ? snapshot->brokers.items[(first + i) % live].address
-                                            : table->upstream.bootstrap.items[(first + i) % listed];
-        int64_t soon_ms = clock_ms() + CONNECT_TIMEOUT_MS;
-        stream = dial(task, address, MIN(soon_ms, deadline_ms), error);
-        cluster->next_candidate += stream ? i : 0;
+                                            : listed.items[(first + i) % listed.count];
+        stream = dial(dialling, address, clock_ms() + CONNECT_TIMEOUT_MS, deadline_ms);
     }
-    table_release(table);
     return stream;
 }
 
 struct stream *cluster_connect(struct task *task, struct cluster *cluster, int32_t broker_id,
-                               int64_t deadline_ms, struct error *error)
+                               enum identity identity, int64_t deadline_ms, struct error *error)
 {
+    struct dialling dialling = {task, cluster, cluster_table(cluster), identity, error};
     struct snapshot *snapshot = cluster_snapshot(cluster);
     const struct broker *broker = snapshot ? snapshot_broker(snapshot, broker_id) : NULL;
     struct stream *stream = NULL;
     if (broker_id == ANY_BROKER)
-        stream = dial_any(task, cluster, snapshot, deadline_ms, error);
+        stream = dial_any(&dialling, snapshot, deadline_ms);
     else if (broker)
-        stream = dial(task, broker->address, deadline_ms, error);
+        stream = dial(&dialling, broker->address, deadline_ms, deadline_ms);
     else
         error_set(error, "broker %d is not in the cluster now", broker_id);
     if (!stream && broker_id != ANY_BROKER)
         want_look(cluster);
     snapshot_release(snapshot);
+    table_release(dialling.table);
     return stream;
 }
 
@@ -277,8 +299,9 @@ struct cluster *cluster_new(struct loop *loop, struct log *log, struct table *ta
         pthread_mutex_init(&cluster->mutex, NULL);
         bell_init(&cluster->look_wanted);
         bell_init(&cluster->look_ended);
+        cluster->tls = tls_context_new(TLS_TO_BROKERS);
     }
-    if (cluster && task_start(loop, discover, cluster))
+    if (cluster && cluster->tls && task_start(loop, discover, cluster))
         return cluster;
     cluster_free(cluster);
     error_set(error, "out of memory for discovery");
@@ -291,6 +314,7 @@ void cluster_free(struct cluster *cluster)
         return;
     snapshot_release(cluster->snapshot);
     table_release(cluster->table);
+    tls_context_free(cluster->tls);
     bell_deinit(&cluster->look_wanted);
     bell_deinit(&cluster->look_ended);
     pthread_mutex_destroy(&cluster->mutex);

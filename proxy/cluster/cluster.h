@@ -43,7 +43,12 @@ enum {
     ANY_BROKER = -1
 };
 
+enum identity {
+    IDENTITY_NONE, /* for a client's connection: the client logs in by itself */
+    IDENTITY_OWN   /* shows the proxy's certificate, if it has one; see also login.h */
+};
+
 /* Opens a connection. ANY_BROKER tries the live brokers, then the bootstrap servers. */
 MUST_USE struct stream *cluster_connect(struct task *task, struct cluster *cluster,
-                                        int32_t broker_id, int64_t deadline_ms,
-                                        struct error *error);
+                                        int32_t broker_id, enum identity identity,
+                                        int64_t deadline_ms, struct error *error);

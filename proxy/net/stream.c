@@ -1,6 +1,7 @@
 #include "proxy/net/stream.h"
 
 #include "protocol/messages/frame.h"
+#include "proxy/net/tls.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -12,18 +13,25 @@
  */
 enum {
     INBOX_BYTES = 8192,
-    PIECES_PER_WRITE = 128
+    PIECES_PER_WRITE = 128,
+    /* The first two bytes of TLS records, which no frame under 336 MiB starts with. */
+    TLS_ALERT = 0x1503,
+    TLS_HANDSHAKE = 0x1603,
 };
 
 struct stream {
     int fd;
     struct event *event; /* edge-triggered, and registered once */
     struct task *owner;
+    stream_waiter *waiter;
+    void *waiter_argument;
+    struct tls_link *tls;
     bool readable; /* false once a read has drained the socket, until the next edge */
     int64_t hung_up_ms;
 
     struct buffer frame; /* the one being received */
     size_t frame_size;   /* 0 between frames */
+    size_t refused_size;
     size_t inbox_start, inbox_end;
     uint8_t inbox[INBOX_BYTES];
 };
@@ -65,6 +73,7 @@ void stream_free(struct stream *stream)
         return;
     if (stream->event)
         event_free(stream->event);
+    tls_link_free(stream->tls);
     close(stream->fd);
     buffer_deinit(&stream->frame);
     free(stream);
@@ -75,9 +84,50 @@ void stream_set_owner(struct stream *stream, struct task *owner)
     stream->owner = owner;
 }
 
+void stream_set_waiter(struct stream *stream, stream_waiter *waiter, void *argument)
+{
+    stream->waiter = waiter;
+    stream->waiter_argument = argument;
+}
+
+const struct tls_link *stream_tls(const struct stream *stream)
+{
+    return stream->tls;
+}
+
+size_t stream_refused_bytes(const struct stream *stream)
+{
+    return stream->refused_size;
+}
+
+size_t stream_held_bytes(const struct stream *stream)
+{
+    return stream->frame_size;
+}
+
 int64_t stream_hung_up_ms(const struct stream *stream)
 {
     return stream->hung_up_ms;
+}
+
+/* `error` has the cause already, unless the peer just closed. */
+static enum stream_read end_reading(const struct stream *stream, bool was_closed,
+                                    struct error *error)
+{
+    bool between_frames = !stream->frame_size && stream->inbox_start == stream->inbox_end;
+    if (was_closed)
+        error_set(error, "the connection was closed%s", between_frames ? "" : " inside a frame");
+    return between_frames ? STREAM_ENDED : STREAM_FAILED;
+}
+
+static enum stream_read receive_secured(struct stream *stream, uint8_t *bytes, size_t *filled,
+                                        size_t capacity, struct error *error)
+{
+    enum tls_step step = tls_read(stream->tls, bytes, filled, capacity, error);
+    stream->readable = step != TLS_WANTS_INPUT;
+    if (step == TLS_CLOSED || step == TLS_FAILED)
+        return end_reading(stream, step == TLS_CLOSED, error);
+    return step == TLS_DONE ? STREAM_FRAME : STREAM_PENDING;
 }
 
 /* STREAM_FRAME here means only that `*filled` has grown. */
@@ -86,6 +136,8 @@ static enum stream_read receive(struct stream *stream, uint8_t *bytes, size_t *f
 {
     if (!stream->readable)
         return STREAM_PENDING;
+    if (stream->tls)
+        return receive_secured(stream, bytes, filled, capacity, error);
     size_t wanted = capacity - *filled;
     ssize_t got = recv(stream->fd, bytes + *filled, wanted, 0);
     if (got > 0) {
@@ -98,12 +150,9 @@ static enum stream_read receive(struct stream *stream, uint8_t *bytes, size_t *f
         stream->readable = false;
         return STREAM_PENDING;
     }
-    bool between_frames = !stream->frame_size && stream->inbox_start == stream->inbox_end;
-    error_set(error, "%s",
-              got < 0          ? strerror(errno)
-              : between_frames ? "the connection was closed"
-                               : "the connection was closed inside a frame");
-    return between_frames ? STREAM_ENDED : STREAM_FAILED;
+    if (got < 0)
+        error_set(error, "%s", strerror(errno));
+    return end_reading(stream, got == 0, error);
 }
 
 static enum stream_read begin_frame(struct stream *stream, size_t max_bytes, struct error *error)
@@ -121,7 +170,12 @@ static enum stream_read begin_frame(struct stream *stream, size_t max_bytes, str
     struct slice head = {stream->inbox + stream->inbox_start, waiting};
     struct cursor cursor = cursor_over(head);
     size_t size = (uint32_t)cursor_int32(&cursor);
+    if (!stream->tls && (size >> 16 == TLS_ALERT || size >> 16 == TLS_HANDSHAKE)) {
+        error_set(error, "the peer speaks TLS, which the route table has not turned on here");
+        return STREAM_FAILED;
+    }
     if (size > max_bytes) {
+        stream->refused_size = size;
         error_set(error, "a frame of %zu bytes is over the limit of %zu", size, max_bytes);
         return STREAM_TOO_LARGE;
     }
@@ -153,8 +207,31 @@ enum stream_read stream_poll(struct stream *stream, size_t max_bytes, struct buf
 
 static bool wait_for_peer(struct stream *stream, int64_t deadline_ms, struct error *error)
 {
+    if (stream->waiter)
+        return stream->waiter(stream->waiter_argument, deadline_ms, error);
     return task_wait(stream->owner, deadline_ms) ||
            error_set(error, task_cancelled(stream->owner) ? "shutting down" : "timed out");
+}
+
+/* After a TLS step that is not done. False if it never will be. */
+static bool wait_for_tls(struct stream *stream, enum tls_step step, int64_t deadline_ms,
+                         struct error *error)
+{
+    if (step == TLS_CLOSED)
+        return error_set(error, "the connection was closed");
+    return step != TLS_FAILED && wait_for_peer(stream, deadline_ms, error);
+}
+
+bool stream_secure(struct stream *stream, struct tls_link *link, int64_t deadline_ms,
+                   struct error *error)
+{
+    stream->tls = link;
+    for (enum tls_step step; (step = tls_handshake(link, stream->fd, error)) != TLS_DONE;) {
+        if (!wait_for_tls(stream, step, deadline_ms, error))
+            return error_wrap(error, "TLS handshake");
+    }
+    stream->readable = true; /* the handshake may have read ahead */
+    return true;
 }
 
 bool stream_read(struct stream *stream, size_t max_bytes, struct buffer *frame, int64_t deadline_ms,
@@ -169,9 +246,45 @@ bool stream_read(struct stream *stream, size_t max_bytes, struct buffer *frame, 
     }
 }
 
+static bool write_secured(struct stream *stream, struct slice bytes, int64_t deadline_ms,
+                          struct error *error)
+{
+    for (enum tls_step step; (step = tls_write(stream->tls, bytes, error)) != TLS_DONE;) {
+        if (!wait_for_tls(stream, step, deadline_ms, error))
+            return false;
+    }
+    return true;
+}
+
+/* Each TLS record costs a system call, so small pieces are gathered into one. */
+static bool write_pieces_secured(struct stream *stream, const struct iovec *pieces, size_t count,
+                                 int64_t deadline_ms, struct error *error)
+{
+    struct buffer gathered = {0};
+    bool written = true;
+    for (size_t i = 0; written && i < count; i++) {
+        struct slice piece = {pieces[i].iov_base, pieces[i].iov_len};
+        if (count > 1 && gathered.size + piece.size <= TLS_RECORD_BYTES) {
+            buffer_put(&gathered, piece);
+            piece = SLICE_NULL;
+        }
+        if (gathered.failed) {
+            written = error_set(error, "out of memory for a TLS record");
+        } else if (piece.size || i + 1 == count) {
+            written = write_secured(stream, buffer_slice(&gathered), deadline_ms, error) &&
+                      write_secured(stream, piece, deadline_ms, error);
+            buffer_clear(&gathered);
+        }
+    }
+    buffer_deinit(&gathered);
+    return written;
+}
+
 static bool write_pieces(struct stream *stream, struct iovec *pieces, size_t count,
                          int64_t deadline_ms, struct error *error)
 {
+    if (stream->tls)
+        return write_pieces_secured(stream, pieces, count, deadline_ms, error);
     while (count) {
         struct msghdr message = {.msg_iov = pieces, .msg_iovlen = count};
         ssize_t sent = sendmsg(stream->fd, &message, MSG_NOSIGNAL);

@@ -28,7 +28,7 @@ void registry_client_disconnect(struct registry_client *client)
 
 void registry_client_deinit(struct registry_client *client)
 {
-    registry_client_disconnect(client);
+    http_link_deinit(&client->link);
     table_release(client->table);
     client->table = NULL;
 }
@@ -103,6 +103,7 @@ enum registry_answer registry_call(struct registry_client *client, struct task *
     write_authorization(settings, &authorization);
     char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
     struct http_request request = {
+        .tls = &settings->tls,
         .path = path,
         .body = text,
         .authorization = (const char *)authorization.data,

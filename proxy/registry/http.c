@@ -1,5 +1,7 @@
 #include "proxy/registry/http.h"
 
+#include "proxy/net/tls.h"
+
 #include <ctype.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -27,28 +29,43 @@ void http_link_close(struct http_link *link)
 {
     if (link->connection)
         evhttp_connection_free(link->connection);
+    tls_link_free(link->secured);
     if (link->resolver)
         evdns_base_free(link->resolver, 1);
-    *link = (struct http_link){.use_ipv6 = link->use_ipv6};
+    *link = (struct http_link){.tls = link->tls, .use_ipv6 = link->use_ipv6};
+}
+
+void http_link_deinit(struct http_link *link)
+{
+    http_link_close(link);
+    tls_context_free(link->tls);
+    link->tls = NULL;
 }
 
 /* All that depends on the URL's scheme. */
-static struct bufferevent *transport_new(struct event_base *base, const struct registry_url *url,
-                                         struct error *error)
+static struct bufferevent *transport_new(struct http_link *link, struct event_base *base,
+                                         const struct http_request *request, struct error *error)
 {
-    if (url->is_https) {
-        error_set(error, "https is not supported");
-        return NULL;
-    }
-    struct bufferevent *transport = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
-    if (!transport)
-        error_set(error, "out of memory");
-    return transport;
+    error_set(error, "out of memory");
+    if (!request->url->is_https)
+        return bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+    if (!link->tls)
+        link->tls = tls_context_new(TLS_TO_REGISTRY);
+    if (link->tls && tls_context_load(link->tls, request->tls, error))
+        link->secured = tls_link_to(link->tls, request->url->address.host, true, error);
+    return link->secured ? tls_events_new(link->secured, base) : NULL;
 }
 
 static bool is_ipv6_address(const char *host)
 {
     return strchr(host, ':') != NULL;
+}
+
+/* evhttp would dial again by itself, but a TLS link serves one connection only. */
+static void on_close(struct evhttp_connection *connection, void *link)
+{
+    (void)connection;
+    ((struct http_link *)link)->was_dropped = true;
 }
 
 static bool link_open(struct http_link *link, struct task *task, const struct http_request *request,
@@ -63,7 +80,7 @@ static bool link_open(struct http_link *link, struct task *task, const struct ht
     /* This also reads /etc/hosts, so a machine with no name server is no failure. */
     evdns_base_resolv_conf_parse(link->resolver, DNS_OPTIONS_ALL, "/etc/resolv.conf");
 
-    struct bufferevent *transport = transport_new(base, request->url, error);
+    struct bufferevent *transport = transport_new(link, base, request, error);
     if (!transport)
         return false;
     link->connection = evhttp_connection_base_bufferevent_new(
@@ -71,6 +88,7 @@ static bool link_open(struct http_link *link, struct task *task, const struct ht
     if (!link->connection)
         return error_set(error, "out of memory");
     link->url = request->url;
+    evhttp_connection_set_closecb(link->connection, on_close, link);
     evhttp_connection_set_family(
         link->connection, link->use_ipv6 || is_ipv6_address(address->host) ? AF_INET6 : AF_INET);
     evhttp_connection_set_max_headers_size(link->connection, MAX_HEADER_BYTES);
@@ -145,7 +163,7 @@ static struct exchange try_once(struct http_link *link, struct task *task,
                                 int64_t deadline_ms, struct error *error)
 {
     struct exchange exchange = {.task = task, .reply = reply};
-    if (link->url != request->url && !link_open(link, task, request, error))
+    if ((link->url != request->url || link->was_dropped) && !link_open(link, task, request, error))
         return exchange;
     if (!send_call(link, request, &exchange)) {
         error_set(error, "the request could not be sent");
@@ -156,7 +174,7 @@ static struct exchange try_once(struct http_link *link, struct task *task,
             error_set(error, "no answer within %d ms", request->timeout_ms);
         else if (exchange.too_long)
             error_set(error, "the answer is over the limit of %d MiB", HTTP_MAX_REPLY_BYTES >> 20);
-        else if (exchange.status == 0)
+        else if (exchange.status == 0 && !tls_events_failed(link->secured, error))
             error_set(error, "the host is unknown, or refused or closed the connection");
     }
     /* Closing also forgets a request that is still under way, and points at `exchange`. */

@@ -11,16 +11,21 @@ enum {
 
 /* Zeroed, it is closed. It must be closed again before its loop or its table is freed. */
 struct http_link {
+    struct tls_context *tls;  /* outlasts connections */
+    struct tls_link *secured; /* the connection's, if that is https */
     const struct registry_url *url;
     struct evdns_base *resolver;
     struct evhttp_connection *connection;
+    bool was_dropped;
     bool use_ipv6; /* for a host name */
 };
 
 void http_link_close(struct http_link *link);
+void http_link_deinit(struct http_link *link);
 
 struct http_request {
     const struct registry_url *url;
+    const struct tls_settings *tls;
     const char *path;          /* below the URL's own, already escaped */
     const char *body;          /* JSON to POST, or NULL to GET */
     const char *authorization; /* the header's value, or NULL */

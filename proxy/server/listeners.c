@@ -131,6 +131,8 @@ void listeners_free(struct listeners *listeners)
 static bool serve_broker(struct listeners *listeners, const struct listen *listen,
                          int32_t broker_id, struct error *error)
 {
+    if (listen->sni_host)
+        return true;
     for (const struct listener *open = listeners->open; open; open = open->next) {
         if (open->broker_id == broker_id)
             return true;

@@ -1,4 +1,5 @@
-/* The bootstrap port, and one port for each broker. They all belong to the main thread. */
+/* The bootstrap port, and one for each broker unless SNI is on. They all belong to the main thread.
+ */
 #pragma once
 
 #include "proxy/session/services.h"

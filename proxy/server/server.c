@@ -4,8 +4,10 @@
 #include "proxy/api/commits/group_state.h"
 #include "proxy/merge/merge.h"
 #include "proxy/net/socket.h"
+#include "proxy/net/tls.h"
 #include "proxy/records/transformer.h"
 #include "proxy/server/threads.h"
+#include "proxy/session/budget.h"
 
 #include <event2/event.h>
 #include <malloc.h>
@@ -83,8 +85,12 @@ static bool start_services(struct server *server, struct table *table, struct er
     struct services *services = &server->services;
     services->groups = group_state_new();
     services->log = log_new((enum log_level)table->log.level, table->log.format == TABLE_LOG_JSON);
-    if (!services->groups || !services->log)
+    services->budget = budget_new();
+    services->tls = tls_context_new(TLS_FROM_CLIENTS);
+    if (!services->groups || !services->log || !services->budget || !services->tls)
         return error_set(error, "out of memory");
+    if (!tls_check_table(table, services->log, error))
+        return false;
     FOR_EACH(warning, table->warnings)
         log_warning(services->log, "%s", *warning);
 
@@ -123,7 +129,8 @@ static bool start_workers(struct server *server, size_t count, struct error *err
 
 static void warn_of_local_name(struct log *log, const struct listen *listen)
 {
-    if (socket_host_is_local(listen->advertised_host) && !socket_host_is_local(listen->host))
+    if (!listen->sni_host && socket_host_is_local(listen->advertised_host) &&
+        !socket_host_is_local(listen->host))
         log_warning(log,
                     "listening on %s but advertising %s: clients on other hosts will dial "
                     "themselves. Set listen.advertised_host",
@@ -173,6 +180,8 @@ static void dismantle(struct server *server)
     plan_store_free(server->services.plans);
     cluster_free(server->services.cluster);
     group_state_free(server->services.groups);
+    budget_free(server->services.budget);
+    tls_context_free(server->services.tls);
     log_free(server->services.log);
     free(server->workers);
     free(server->worker_threads);

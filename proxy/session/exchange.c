@@ -19,15 +19,24 @@ void exchange_init(struct exchange *exchange, struct session *session,
 {
     *exchange =
         (struct exchange){.session = session, .header = *header, .arena.limit = DECODED_MAX_BYTES};
+    exchange->outer = session->exchange;
+    session->exchange = exchange;
     exchange->frame = arena_adopt(&exchange->arena, frame);
     use_snapshot(exchange, cluster_snapshot(session->worker->services->cluster));
 }
 
 void exchange_deinit(struct exchange *exchange)
 {
+    exchange->session->exchange = exchange->outer;
     arena_deinit(&exchange->arena);
     snapshot_release(exchange->snapshot);
     snapshot_release(exchange->superseded);
+}
+
+size_t exchange_held_bytes(const struct exchange *exchange)
+{
+    return exchange->arena.allocated + exchange->arena.adopted + exchange->writing_bytes +
+           (exchange->output ? exchange->output->size : 0);
 }
 
 void exchange_refresh(struct exchange *exchange)
@@ -45,27 +54,28 @@ bool exchange_out_of_memory(struct exchange *exchange)
     return error_set(&exchange->session->error, "out of memory for a request");
 }
 
+static int64_t write_deadline_ms(const struct exchange *exchange)
+{
+    return clock_ms() + exchange->session->limits.idle_ms;
+}
+
 static bool write_frame(struct exchange *exchange, struct stream *to, struct slice frame)
 {
     if (exchange->arena.failed)
         return exchange_out_of_memory(exchange);
-    return stream_write(to, frame, clock_ms() + WRITE_TIMEOUT_MS, &exchange->session->error);
+    return stream_write(to, frame, write_deadline_ms(exchange), &exchange->session->error);
 }
 
 /* Frees the encoding's bytes. */
 static bool write_encoding(struct exchange *exchange, struct stream *to, struct encoding *frame)
 {
     frame->bytes.failed |= exchange->arena.failed || frame->arena->failed;
+    exchange->writing_bytes = frame->bytes.size;
     bool written =
-        stream_write_encoding(to, frame, clock_ms() + WRITE_TIMEOUT_MS, &exchange->session->error);
+        stream_write_encoding(to, frame, write_deadline_ms(exchange), &exchange->session->error);
+    exchange->writing_bytes = 0;
     buffer_deinit(&frame->bytes);
     return written;
-}
-
-static bool needs_no_login(const struct api *api)
-{
-    return api->key == API_API_VERSIONS || api->key == API_SASL_HANDSHAKE ||
-           api->key == API_SASL_AUTHENTICATE;
 }
 
 /* Null on failure. */
@@ -82,7 +92,6 @@ static struct slice read_reply(struct exchange *exchange, const struct request_h
     if (!frame.data || !response_answers(header, frame, &session->error))
         return SLICE_NULL;
     exchange->login_proved = true;
-    session->accepted |= !needs_no_login(header->api);
     return frame;
 }
 
@@ -135,11 +144,17 @@ void *exchange_forward_changed(struct exchange *exchange, const void *request)
                         &exchange->arena);
 }
 
-/* A broker hangs up on this if the client hasn't logged in, or its login has expired. */
+/*
+ * A broker hangs up on this if the client hasn't logged in, or its login has expired. In the middle
+ * of a login it first sends an error response, which lists no brokers.
+ */
 bool exchange_prove_login(struct exchange *exchange)
 {
     struct metadata_request no_topics = {0};
-    return exchange_ask(exchange, API_METADATA, OWN_METADATA_VERSION, &no_topics, &exchange->arena);
+    const struct metadata_response *response =
+        exchange_ask(exchange, API_METADATA, OWN_METADATA_VERSION, &no_topics, &exchange->arena);
+    return response && (response->brokers.count ||
+                        error_set(&exchange->session->error, "the client has not logged in"));
 }
 
 bool exchange_reply(struct exchange *exchange, const void *response)

@@ -30,13 +30,19 @@ struct exchange {
     struct snapshot *snapshot;
     struct catalog *catalog;     /* the snapshot's */
     struct snapshot *superseded; /* kept, because the handler may still point into it */
-    bool login_proved;           /* the broker has answered this client in this exchange */
+    struct exchange *outer;      /* the one that this interrupts */
+    const struct buffer *output; /* what a handler builds outside the arena, to be counted */
+    size_t writing_bytes;
+    bool login_proved; /* the broker has answered this client in this exchange */
 };
 
 /* Takes the frame. */
 void exchange_init(struct exchange *exchange, struct session *session,
                    const struct request_header *header, struct buffer *frame);
 void exchange_deinit(struct exchange *exchange);
+
+/* The memory that it has now, for the budget. */
+size_t exchange_held_bytes(const struct exchange *exchange);
 
 /* Moves to a snapshot that is newer than the request, if that is quick. It works once. */
 void exchange_refresh(struct exchange *exchange);

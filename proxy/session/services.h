@@ -9,6 +9,8 @@ struct services {
     struct plan_store *plans;
     struct merger *merger;
     struct group_state *groups;
+    struct budget *budget;
+    struct tls_context *tls; /* towards clients */
 };
 
 struct worker {

@@ -2,12 +2,12 @@
 
 #include "proxy/api/handlers.h"
 #include "proxy/net/stream.h"
+#include "proxy/session/admission.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    CONNECT_TIMEOUT_MS = 10000,
     /* A client may close its side and still read, or leave requests that need no reply. */
     HANG_UP_GRACE_MS = 2000,
     REQUESTS_PER_TURN = 64,
@@ -18,20 +18,62 @@ struct arrival {
     int fd;
 };
 
+/* Memory can add up over many sessions only while they wait, so that is when it is counted. */
+static size_t held_bytes(const struct session *session)
+{
+    size_t bytes = stream_held_bytes(session->client) + stream_held_bytes(session->upstream);
+    for (const struct exchange *exchange = session->exchange; exchange; exchange = exchange->outer)
+        bytes += exchange_held_bytes(exchange);
+    return bytes;
+}
+
+static bool wait_within_budget(struct session *session, int64_t deadline_ms)
+{
+    if (!share_hold(&session->share, held_bytes(session), &deadline_ms, &session->error))
+        return false;
+    task_wait(session->task, deadline_ms);
+    return !task_cancelled(session->task) || error_set(&session->error, "shutting down");
+}
+
+static bool wait_to_write(void *session, int64_t deadline_ms, struct error *error)
+{
+    if (clock_ms() >= deadline_ms)
+        return error_set(error, "a frame was not taken within limits.idle_ms");
+    return wait_within_budget(session, deadline_ms);
+}
+
 bool session_wait(struct session *session, int64_t deadline_ms)
 {
     int64_t hung_up_ms = stream_hung_up_ms(session->client);
     int64_t given_up_ms = hung_up_ms ? hung_up_ms + HANG_UP_GRACE_MS : NO_DEADLINE;
-    task_wait(session->task, MIN(deadline_ms, given_up_ms));
-    if (task_cancelled(session->task))
-        return error_set(&session->error, "shutting down");
-    return clock_ms() < given_up_ms || error_set(&session->error, "the client has left");
+    return wait_within_budget(session, MIN(deadline_ms, given_up_ms)) &&
+           (clock_ms() < given_up_ms || error_set(&session->error, "the client has left"));
+}
+
+bool session_reserve(struct session *session, size_t bytes)
+{
+    return share_reserve(&session->share, session->task, held_bytes(session), bytes) ||
+           error_set(&session->error, "shutting down");
+}
+
+/* A large frame is left in the socket until there is memory for it. */
+static enum stream_read poll_stream(struct session *session, struct stream *stream, int32_t limit,
+                                    struct buffer *frame)
+{
+    enum stream_read read =
+        stream_poll(stream, MIN((size_t)limit, SHARE_FREE_BYTES), frame, &session->error);
+    if (read != STREAM_TOO_LARGE)
+        return read;
+    size_t size = stream_refused_bytes(stream);
+    if (size <= (size_t)limit && !session_reserve(session, size))
+        return STREAM_FAILED;
+    return stream_poll(stream, (size_t)limit, frame, &session->error);
 }
 
 static enum stream_read poll_upstream(struct session *session, struct buffer *frame)
 {
     enum stream_read read =
-        stream_poll(session->upstream, RESPONSE_MAX_BYTES, frame, &session->error);
+        poll_stream(session, session->upstream, session->limits.response_bytes, frame);
     if (read == STREAM_FRAME || read == STREAM_PENDING)
         return read;
     error_wrap(&session->error, "from the broker");
@@ -50,8 +92,8 @@ bool session_read_upstream(struct session *session, struct buffer *frame)
 
 static bool pass_on(struct session *session, struct stream *to, struct buffer *frame)
 {
-    bool sent =
-        stream_write(to, buffer_slice(frame), clock_ms() + WRITE_TIMEOUT_MS, &session->error);
+    bool sent = stream_write(to, buffer_slice(frame), clock_ms() + session->limits.handshake_ms,
+                             &session->error);
     buffer_deinit(frame);
     return sent;
 }
@@ -69,7 +111,6 @@ static bool take_upstream_frame(struct session *session, struct buffer *frame)
     exchange_init(&exchange, session, &session->in_flight[0], frame);
     memmove(session->in_flight, session->in_flight + 1,
             --session->in_flight_count * sizeof *session->in_flight);
-    session->accepted = true;
     bool relayed = relay_produce_reply(&exchange);
     exchange_deinit(&exchange);
     return relayed;
@@ -100,21 +141,24 @@ static bool take_request(struct session *session, struct buffer *frame)
     }
     struct exchange exchange;
     exchange_init(&exchange, session, &header, frame);
-    bool handled = dispatch_request(&exchange, body);
+    bool handled = admission_check(&exchange) && dispatch_request(&exchange, body);
     exchange_deinit(&exchange);
     return handled;
 }
 
-/* A producer's first request may be large. Only the broker knows whether it needs a login. */
-static bool earn_larger_frames(struct session *session)
+/* A client that is silent may have logged in, or may need no login. Only the broker knows. */
+static bool wait_for_either(struct session *session)
 {
-    if (session->accepted || session->in_bare_sasl)
-        return false;
-    struct exchange exchange;
-    exchange_init(&exchange, session, &(struct request_header){0}, &(struct buffer){0});
-    bool accepted = exchange_prove_login(&exchange);
-    exchange_deinit(&exchange);
-    return accepted;
+    int64_t idle_until_ms = session->last_active_ms + session->limits.idle_ms;
+    int64_t deadline_ms =
+        MIN(idle_until_ms, session->accepted ? NO_DEADLINE : session->accept_by_ms);
+    int64_t now_ms = clock_ms();
+    if (now_ms < deadline_ms)
+        return session_wait(session, deadline_ms);
+    if (now_ms >= idle_until_ms)
+        return error_set(&session->error, "no request within limits.idle_ms");
+    return admission_ask_broker(session, SLICE_NULL) ||
+           error_wrap(&session->error, "no login within limits.handshake_ms");
 }
 
 /* Takes one frame from either side, or waits. */
@@ -125,35 +169,27 @@ static bool step(struct session *session)
     if (read != STREAM_PENDING)
         return read == STREAM_FRAME && take_upstream_frame(session, &frame);
 
-    size_t limit = session->accepted ? REQUEST_MAX_BYTES : FIRST_REQUEST_MAX_BYTES;
+    const struct limits *limits = &session->limits;
+    int32_t limit = session->accepted ? limits->request_bytes
+                                      : MIN(limits->request_bytes, limits->login_request_bytes);
     if (session->in_flight_count < PRODUCE_IN_FLIGHT_MAX)
-        read = stream_poll(session->client, limit, &frame, &session->error);
+        read = poll_stream(session, session->client, limit, &frame);
     switch (read) {
     case STREAM_FRAME:
-        return take_request(session, &frame);
+        if (!take_request(session, &frame))
+            return false;
+        session->last_active_ms = clock_ms();
+        share_end_request(&session->share);
+        return true;
     case STREAM_PENDING:
-        return session_wait(session, NO_DEADLINE);
-    case STREAM_TOO_LARGE:
-        return earn_larger_frames(session);
+        return wait_for_either(session);
+    case STREAM_TOO_LARGE: /* a producer's first request may be large */
+        return !session->accepted &&
+               (admission_ask_broker(session, SLICE_NULL) ||
+                error_wrap(&session->error, "a frame is over limits.login_request_bytes"));
     default:
         return false;
     }
-}
-
-/* Without a catalog we can't tell a virtual name from a real one, so nothing may pass. */
-static bool connect_upstream(struct session *session)
-{
-    struct cluster *cluster = session->worker->services->cluster;
-    int64_t deadline_ms = clock_ms() + CONNECT_TIMEOUT_MS;
-    struct snapshot *snapshot = cluster_snapshot(cluster);
-    if (!snapshot)
-        snapshot = cluster_refresh(session->task, cluster, deadline_ms);
-    if (!snapshot)
-        return error_set(&session->error, "the cluster has not answered yet");
-    snapshot_release(snapshot);
-    session->upstream =
-        cluster_connect(session->task, cluster, session->broker_id, deadline_ms, &session->error);
-    return session->upstream != NULL;
 }
 
 static void log_end(const struct session *session)
@@ -170,7 +206,9 @@ static void run_session(struct task *task, void *argument)
     struct session *session = &arrival->session;
     session->task = task;
     session->client = stream_new(task, arrival->fd, &session->error);
-    if (session->client && connect_upstream(session)) {
+    if (session->client && admission_open(session)) {
+        stream_set_waiter(session->client, wait_to_write, session);
+        stream_set_waiter(session->upstream, wait_to_write, session);
         /* A producer that wants no acknowledgement might never make us wait. */
         for (unsigned steps = 1; step(session); steps++) {
             if (steps % REQUESTS_PER_TURN == 0 && !task_yield(task))
@@ -178,6 +216,7 @@ static void run_session(struct task *task, void *argument)
         }
     }
     log_end(session);
+    share_deinit(&session->share);
     stream_free(session->client);
     stream_free(session->upstream);
     memo_deinit(&session->fetched_partitions);

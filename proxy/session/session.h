@@ -14,15 +14,11 @@
 #include "protocol/base/memo.h"
 #include "protocol/messages/frame.h"
 #include "proxy/net/socket.h"
+#include "proxy/session/budget.h"
 #include "proxy/session/services.h"
 
 enum {
-    /* Until the broker has accepted the client. The brokers' own limit for SASL is the same. */
-    FIRST_REQUEST_MAX_BYTES = 512 * 1024,
-    REQUEST_MAX_BYTES = 100 * 1024 * 1024,
-    RESPONSE_MAX_BYTES = 256 * 1024 * 1024,
-    PRODUCE_IN_FLIGHT_MAX = 16,
-    WRITE_TIMEOUT_MS = 5 * 60 * 1000,
+    PRODUCE_IN_FLIGHT_MAX = 16
 };
 
 struct session {
@@ -34,8 +30,15 @@ struct session {
     struct stream *client, *upstream;
     struct error error;
 
-    /* The broker has answered a request that it takes only from an authenticated client. */
+    struct limits limits; /* as they were when the client connected */
+    struct share share;
+    struct exchange *exchange; /* the one under way, if any */
+    int64_t last_active_ms;
+
+    /* See admission.h. */
     bool accepted;
+    int64_t accept_by_ms;
+    int64_t lent_login_good_until_ms; /* NO_DEADLINE unless it is logged in as the proxy */
     /* After SaslHandshake v0, tokens travel as bare frames until the next real request. */
     bool in_bare_sasl;
     /* From ApiVersions, if the client asked. A broker hangs up on an API that it lacks. */
@@ -54,6 +57,8 @@ bool session_start(struct worker *worker, int fd, const struct peer *peer, int32
 
 /* Waits as task_wait does, but gives up, with `error` set, on a client that has left. */
 MUST_USE bool session_wait(struct session *session, int64_t deadline_ms);
+/* Waits until the budget has room for `bytes` beside what the session holds. */
+MUST_USE bool session_reserve(struct session *session, size_t bytes);
 /* Relays the replies to the Produce requests in flight. */
 MUST_USE bool session_settle(struct session *session);
 /* The broker's next frame. */

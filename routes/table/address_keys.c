@@ -5,8 +5,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#define ONE_OR_MANY "{\"type\": [\"string\", \"array\"], \"items\": {\"type\": \"string\"}}"
-
 enum {
     HOST_MAX_BYTES = 253,
     KAFKA_PORT = 9092,
@@ -101,6 +99,9 @@ static bool add_address(struct reader *reader, struct slice entry, void *field)
     struct host_port *address =
         (struct host_port *)ARENA_PUSH(reader->arena, *(struct host_port_list *)field);
     skip_prefix(&entry, "PLAINTEXT://");
+    if (memmem(entry.data, entry.size, "://", strlen("://")))
+        return error_set(reader->error, "write each bootstrap server as host:port; upstream.tls "
+                                        "and upstream.sasl choose the protocol");
     return (address && parse_host_port(reader->arena, entry, KAFKA_PORT, address)) ||
            error_set(reader->error,
                      "write each bootstrap server as host:port or [IPv6 address]:port, with a "
@@ -128,7 +129,7 @@ static json_t *show_addresses(const struct key *key, const void *field)
     return key_show_list(list->items, list->count, sizeof *list->items, show_address);
 }
 
-const struct key_type key_addresses = {read_addresses, show_addresses, ONE_OR_MANY};
+const struct key_type key_addresses = {read_addresses, show_addresses, KEY_ONE_OR_MANY};
 
 static const char *percent_decode(struct arena *arena, struct slice encoded)
 {
@@ -168,8 +169,6 @@ static bool add_url(struct reader *reader, struct slice entry, void *field)
     if (!url)
         return false;
     url->is_https = skip_prefix(&entry, "https://");
-    if (url->is_https)
-        return error_set(reader->error, "https: this version does not support TLS");
     if (!url->is_https && !skip_prefix(&entry, "http://"))
         return error_set(reader->error, "a url starts with http:// or https://");
     take_credentials(reader, &entry);
@@ -205,7 +204,7 @@ static json_t *show_urls(const struct key *key, const void *field)
     return key_show_list(list->items, list->count, sizeof *list->items, show_url);
 }
 
-const struct key_type key_urls = {read_urls, show_urls, ONE_OR_MANY};
+const struct key_type key_urls = {read_urls, show_urls, KEY_ONE_OR_MANY};
 
 static bool read_broker_ports(struct reader *reader, const struct key *key, const struct node *node,
                               void *field)

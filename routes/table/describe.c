@@ -15,21 +15,20 @@ static void add_properties(json_t *schema, const struct key *keys)
     json_t *properties = json_object();
     json_t *required = json_array();
     for (const struct key *key = keys; key->name; key++) {
-        if (key->type->json_schema)
-            json_object_set_new(properties, key->name, schema_of(key));
+        json_object_set_new(properties, key->name, schema_of(key));
         if (key->is_required)
             json_array_append_new(required, json_string(key->name));
     }
-    json_object_update_new(schema,
-                           json_pack("{s:s, s:o, s:o, s:{s:{}}, s:b}", "type", "object",
-                                     "properties", properties, "required", required,
-                                     "patternProperties", "^x-", "additionalProperties", 0));
+    json_object_update_missing_new(schema, json_pack("{s:s, s:o, s:o, s:{s:{}}, s:b}", "type",
+                                                     "object", "properties", properties, "required",
+                                                     required, "patternProperties", "^x-",
+                                                     "additionalProperties", 0));
 }
 
 static json_t *schema_of(const struct key *key)
 {
     json_t *schema = json_loads(key->type->json_schema, 0, NULL);
-    if (key->type == &key_section) {
+    if (key->type == &key_section || key->type == &key_tls) {
         add_properties(schema, key->section);
     } else if (key->section) {
         json_object_set_new(schema, "items", json_object());

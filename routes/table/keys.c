@@ -8,10 +8,42 @@
 #define KEY(name_, type_, holder, field, ...) \
     {.name = (name_), .type = &key_##type_, .offset = offsetof(struct holder, field), \
      .help = __VA_ARGS__}
-#define UNSUPPORTED(name_, what) {.name = (name_), .type = &key_unsupported, .help = (what)}
 #define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
 #define RANGE(low, high) .minimum = (low), .maximum = (high)
 #define PORTS RANGE(1, PORT_MAX)
+
+#define IDENTITY_KEYS \
+    KEY("cert", text, tls_settings, cert, "The certificate and its chain: a PEM file or text."), \
+    KEY("key", secret, tls_settings, key, "Its private key: a PEM file or text."), \
+    KEY("key_password", secret, tls_settings, key_password, "The password of an encrypted key.")
+
+static const struct key server_tls_keys[] = {
+    IDENTITY_KEYS,
+    KEY("ca", text, tls_settings, ca, "Who signs clients' certificates. Without it none is asked."),
+    KEY("client_auth", choice, tls_settings, client_auth, "Given ca, whether a client needs one.",
+        .fallback = "required", CHOICES("required", "optional")),
+    KEY("proxy_identity_for", subjects, tls_settings, proxy_identity_for,
+        "Subjects of the client certificates that get the proxy's own rights, or * for all."),
+    {0},
+};
+
+static const struct key client_tls_keys[] = {
+    KEY("ca", text, tls_settings, ca, "Who signs the servers' certificates, if not the system's."),
+    IDENTITY_KEYS,
+    KEY("verify", boolean, tls_settings, verify, "Check the server's certificate and host name.",
+        .fallback = "true"),
+    {0},
+};
+
+const char *const sasl_mechanism_names[] = {"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", NULL};
+
+static const struct key sasl_keys[] = {
+    KEY("username", text, sasl_settings, username, "The proxy's user.", .is_required = true),
+    KEY("password", secret, sasl_settings, password, "Its password.", .is_required = true),
+    KEY("mechanism", choice, sasl_settings, mechanism, "How it logs in.", .is_required = true,
+        .choices = sasl_mechanism_names),
+    {0},
+};
 
 static const struct key listen_keys[] = {
     KEY("host", host, listen, host, "The address to bind.", .fallback = "127.0.0.1"),
@@ -22,7 +54,11 @@ static const struct key listen_keys[] = {
     KEY("advertised_host", host, listen, advertised_host, "The host that clients are told to dial."),
     KEY("threads", integer, listen, threads, "Worker threads; 0 for one per CPU, up to 8.",
         .fallback = "0", RANGE(0, 256)),
-    UNSUPPORTED("tls", "TLS"),
+    KEY("tls", tls, listen, tls, "TLS towards clients.", .section = server_tls_keys),
+    KEY("sni_host", text, listen, sni_host,
+        "Serve all brokers on one port, each under this name with its {id}."),
+    KEY("advertised_port", integer, listen, advertised_port,
+        "With sni_host, the port that clients are told to dial.", PORTS),
     {0},
 };
 
@@ -31,8 +67,9 @@ static const struct key upstream_keys[] = {
         .is_required = true),
     KEY("refresh_ms", integer, upstream, refresh_ms, "How often to look for new topics.",
         .fallback = "5000", RANGE(50, 3600000)),
-    UNSUPPORTED("tls", "TLS"),
-    UNSUPPORTED("sasl", "SASL for the proxy's own client"),
+    KEY("tls", tls, upstream, tls, "TLS towards the brokers.", .section = client_tls_keys),
+    KEY("sasl", section, upstream, sasl, "The login of the proxy's own client.",
+        .section = sasl_keys),
     {0},
 };
 
@@ -47,7 +84,7 @@ static const struct key registry_keys[] = {
         .fallback = "false"),
     KEY("timeout_ms", integer, registry, timeout_ms, "How long one request may take.",
         .fallback = "10000", RANGE(50, 600000)),
-    UNSUPPORTED("tls", "TLS"),
+    KEY("tls", tls, registry, tls, "The settings of https URLs.", .section = client_tls_keys),
     {0},
 };
 
@@ -70,6 +107,28 @@ static const struct key log_keys[] = {
         .fallback = "info", CHOICES("debug", "info", "warning", "error")),
     KEY("format", choice, log_settings, format, "The form of each line.",
         .fallback = "text", CHOICES("text", "json")),
+    {0},
+};
+
+static const struct key limit_keys[] = {
+    KEY("connections", integer, limits, connections, "Client connections at one time.",
+        .fallback = "10000", RANGE(1, 1000000)),
+    KEY("memory_mb", integer, limits, memory_mb, "MiB of requests and replies under way.",
+        .fallback = "256", RANGE(8, 1 << 20)),
+    KEY("login_request_bytes", integer, limits, login_request_bytes,
+        "A request, until the broker has accepted the client.",
+        .fallback = "65536", RANGE(1024, 1 << 24)),
+    KEY("request_bytes", integer, limits, request_bytes, "Any later request.",
+        .fallback = "104857600", RANGE(1024, INT32_MAX)),
+    KEY("response_bytes", integer, limits, response_bytes, "A broker's reply to a client.",
+        .fallback = "268435456", RANGE(1024, INT32_MAX)),
+    KEY("handshake_ms", integer, limits, handshake_ms, "The time for TLS and the login.",
+        .fallback = "10000", RANGE(100, 3600000)),
+    KEY("idle_ms", integer, limits, idle_ms, "The time to send a request, or to take a reply.",
+        .fallback = "600000", RANGE(100, INT32_MAX)),
+    KEY("stall_ms", integer, limits, stall_ms,
+        "How long one request may keep its memory while memory is short.",
+        .fallback = "5000", RANGE(100, 3600000)),
     {0},
 };
 
@@ -118,6 +177,7 @@ static const struct key top_keys[] = {
     KEY("ledger", section, table, ledger, "Where merged layouts keep their order.",
         .section = ledger_keys),
     KEY("log", section, table, log, "The lines on stderr.", .section = log_keys),
+    KEY("limits", section, table, limits, "What clients may use.", .section = limit_keys),
     KEY("hide_sources", boolean, table, hide_sources, "Keep source topics out of topic listings.",
         .fallback = "false"),
     KEY("slots", integer, table, slots, "Room for origins. Changing it renumbers partitions.",

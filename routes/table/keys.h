@@ -15,7 +15,7 @@ struct reader;
 struct key_type {
     bool (*read)(struct reader *reader, const struct key *key, const struct node *node,
                  void *field);
-    /* NULL leaves the key out. */
+    /* A NULL result leaves the key out. */
     json_t *(*show)(const struct key *key, const void *field);
     const char *json_schema; /* without what the key itself gives, such as its range */
 };
@@ -33,6 +33,8 @@ struct key {
     const struct key *section;  /* the keys inside this one */
 };
 
+#define KEY_ONE_OR_MANY "{\"type\": [\"string\", \"array\"], \"items\": {\"type\": \"string\"}}"
+
 /* The top level, which fills a struct table. */
 extern const struct key table_key;
 
@@ -43,7 +45,8 @@ extern const struct key_type key_secret;       /* const char *, which is never p
 extern const struct key_type key_integer;      /* int32_t */
 extern const struct key_type key_boolean;      /* bool */
 extern const struct key_type key_choice;       /* an enum */
-extern const struct key_type key_unsupported;  /* none: the key is refused, with its help */
+extern const struct key_type key_subjects;     /* struct subject_list */
+extern const struct key_type key_tls;          /* struct tls_settings: a section, or a boolean */
 extern const struct key_type key_host;         /* const char * */
 extern const struct key_type key_addresses;    /* struct host_port_list */
 extern const struct key_type key_urls;         /* struct registry_url_list */

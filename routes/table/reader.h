@@ -33,6 +33,7 @@ MUST_USE char *reader_expand(struct reader *reader, const char *name, const stru
 
 /* Fills what depends on several keys, and checks the keys against each other. */
 MUST_USE bool reader_resolve_settings(struct reader *reader, const struct node *root);
+MUST_USE bool reader_resolve_security(struct reader *reader, const struct node *root);
 MUST_USE bool reader_resolve_routes(struct reader *reader, const struct node *root);
 /* Parses and checks a route's `where` and `select`s, once its formats and origins are known. */
 MUST_USE bool reader_resolve_expressions(struct reader *reader, struct route *route,

@@ -69,7 +69,7 @@ static bool resolve_ledger(struct reader *reader, const struct node *node)
 
 bool reader_resolve_settings(struct reader *reader, const struct node *root)
 {
-    return resolve_listen(reader, root) &&
+    return resolve_listen(reader, root) && reader_resolve_security(reader, root) &&
            resolve_registry(reader, node_get(root, "schema_registry")) &&
            resolve_ledger(reader, node_get(root, "ledger"));
 }

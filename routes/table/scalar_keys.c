@@ -116,11 +116,30 @@ static json_t *show_choice(const struct key *key, const void *field)
 
 const struct key_type key_choice = {read_choice, show_choice, "{\"type\": \"string\"}"};
 
-static bool read_unsupported(struct reader *reader, const struct key *key, const struct node *node,
-                             void *field)
+static bool read_subjects(struct reader *reader, const struct key *key, const struct node *node,
+                          void *field)
 {
-    (void)field;
-    return reader_fail(reader, node, "%s: this version does not support %s", key->name, key->help);
+    struct node_list nodes = node_as_list(&node);
+    FOR_EACH(item, nodes) {
+        const char **text = ARENA_PUSH(reader->arena, *(struct subject_list *)field);
+        if (!text)
+            return reader_fail_memory(reader, *item);
+        if (!read_text(reader, key, *item, text))
+            return false;
+    }
+    return true;
 }
 
-const struct key_type key_unsupported = {read_unsupported, NULL, NULL};
+static json_t *show_subject(const void *item)
+{
+    return show_text(NULL, item);
+}
+
+static json_t *show_subjects(const struct key *key, const void *field)
+{
+    (void)key;
+    const struct subject_list *list = field;
+    return key_show_list(list->items, list->count, sizeof *list->items, show_subject);
+}
+
+const struct key_type key_subjects = {read_subjects, show_subjects, KEY_ONE_OR_MANY};

@@ -47,8 +47,7 @@ static bool fail_unknown(struct reader *reader, const struct key *holder,
     struct buffer listed = {0};
     for (const struct key *key = holder->section; key->name; key++) {
         nearest_word_offer(&nearest, key->name);
-        if (key->type->show)
-            buffer_printf(&listed, "%s%s", listed.size ? ", " : "; its keys are ", key->name);
+        buffer_printf(&listed, "%s%s", listed.size ? ", " : "; its keys are ", key->name);
     }
     if (elsewhere) {
         buffer_clear(&listed);
@@ -77,8 +76,8 @@ static bool read_pair(struct reader *reader, const struct key *holder, const str
                                key->name, other->key->position.line);
     if (!node_is_null(pair->value))
         return key->type->read(reader, key, pair->value, (char *)fields + key->offset);
-    /* An empty `where:` is more likely a slip than a wish for no filter. */
-    return key->section || pair->value->text[0] ||
+    /* An empty `where:` is more likely a slip than a wish for no filter. So is an empty `tls:`. */
+    return (key->section && key->type != &key_tls) || pair->value->text[0] ||
            reader_fail(reader, pair->key, "%s has no value", key->name);
 }
 
@@ -89,7 +88,7 @@ static bool fill_defaults(struct reader *reader, const struct key *keys, void *f
         void *field = (char *)fields + key->offset;
         if (key->fallback)
             ok = key->type->read(reader, key, &(struct node){.text = key->fallback}, field);
-        else if (key->type == &key_section)
+        else if (key->type == &key_section || key->type == &key_tls)
             ok = fill_defaults(reader, key->section, field);
     }
     return ok;
@@ -117,8 +116,7 @@ static json_t *show_section(const struct key *holder, const void *fields)
 {
     json_t *object = json_object();
     for (const struct key *key = holder->section; key->name; key++) {
-        json_t *value =
-            key->type->show ? key->type->show(key, (const char *)fields + key->offset) : NULL;
+        json_t *value = key->type->show(key, (const char *)fields + key->offset);
         if (value)
             json_object_set_new(object, key->name, value);
         else if (key->is_required)
@@ -131,6 +129,23 @@ static json_t *show_section(const struct key *holder, const void *fields)
 }
 
 const struct key_type key_section = {read_section, show_section, "{\"type\": \"object\"}"};
+
+static bool read_tls(struct reader *reader, const struct key *key, const struct node *node,
+                     void *field)
+{
+    struct tls_settings *tls = field;
+    tls->enabled = true;
+    return node->text ? key_boolean.read(reader, key, node, &tls->enabled)
+                      : read_section(reader, key, node, field);
+}
+
+static json_t *show_tls(const struct key *key, const void *field)
+{
+    return ((const struct tls_settings *)field)->enabled ? show_section(key, field) : NULL;
+}
+
+const struct key_type key_tls = {read_tls, show_tls,
+                                 "{\"type\": [\"object\", \"boolean\", \"string\"]}"};
 
 static bool read_routes(struct reader *reader, const struct key *key, const struct node *node,
                         void *field)

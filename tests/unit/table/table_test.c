@@ -218,9 +218,9 @@ static void mistakes_are_named_and_placed(void **state)
 static void keys_of_later_versions_are_refused(void **state)
 {
     (void)state;
-    assert_refused("listen: {tls: {}}", ":1:15:", "does not support TLS");
-    assert_refused("upstream: {sasl: {}}", ":1:18:", "does not support SASL");
-    assert_refused("schema_registry: {url: \"https://r\"}", ":1:24:", "does not support TLS");
+    assert_refused(TABLE_HEAD ROUTE "listen: {tls: {}}", ":7:15:", "needs a cert and a key");
+    assert_refused("upstream: {sasl: {}}", ":1:18:", "\"username\" is missing");
+    assert_refused("upstream:\n  tls:\n", ":2:3:", "tls has no value");
 }
 
 static void errors_point_inside_expressions(void **state)
