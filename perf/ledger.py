@@ -1,0 +1,145 @@
+"""The size of a ledger, and the memory and start-up time of a proxy that opens it.
+
+    cmake -S . -B build -DKFANIN_TESTS=ON && cmake --build build
+    scripts/python perf/ledger.py
+
+Nine sources take turns, a record to a cut, so no two runs can be joined. Each ledger is measured
+just after a compaction and just before the next, beside an empty one. It starts a broker, unless
+KFANIN_TEST_CLUSTER names a running cluster.
+"""
+
+import contextlib
+import os
+import re
+import secrets
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from harness.batches import topic_id
+from harness.brokers import LocalCluster
+from harness.cluster import Cluster
+from harness.proxy import BINARY, Proxy
+from harness.records import new_producer
+from harness.wait import PATIENCE_S
+
+CUT_COUNTS = [1_000_000, 10_000_000]
+STARTS = 5
+START = 1  # the position of the first block that was not trimmed
+SEGMENT_BYTES = 4 << 20
+OVERHEAD = {"file": 4, "topic": 77}  # what the proxy reckons for each block
+
+
+def frames(cuts: int, overhead: int) -> Iterator[bytes]:
+    if cuts == 0:
+        return
+    argv = [BINARY.parent / "perf" / "ledger_blocks", cuts, START, overhead]
+    data = subprocess.run(list(map(str, argv)), check=True, stdout=subprocess.PIPE).stdout
+    at = 0
+    while at < len(data):
+        end = at + 4 + int.from_bytes(data[at : at + 4], "big")
+        yield data[at:end]
+        at = end
+
+
+def fill_directory(directory: Path, all_frames: Iterator[bytes]) -> int:
+    directory.mkdir()
+    position, segment = START, bytearray()
+    for frame in [*all_frames, b""]:
+        if segment and (len(segment) >= SEGMENT_BYTES or not frame):
+            (directory / f"{position:019}.cuts").write_bytes(segment)
+            position, segment = position + len(segment), bytearray()
+        segment += frame
+    return position - START
+
+
+def fill_topic(cluster: Cluster, topic: str, all_frames: Iterator[bytes]) -> int:
+    """Each block is a batch of its own, as a proxy writes it. Gives the size of those."""
+    cluster.create_topic(topic, config={"retention.ms": -1})
+    key = topic_id(cluster.address, topic).bytes
+    config = {"batch.num.messages": 1, "max.in.flight": 100, "linger.ms": 0}
+    producer = new_producer(cluster.bootstrap, config)
+    producer.produce(topic, b"trimmed")
+    size = 0
+    for count, frame in enumerate(all_frames):
+        producer.produce(topic, frame[4:], key)
+        size += len(frame) - 4 + OVERHEAD["topic"] + 7  # a record's own fields
+        if count % 10_000 == 0:
+            producer.flush()
+    producer.flush()
+    if size:
+        admin = AdminClient({"bootstrap.servers": cluster.bootstrap})
+        for done in admin.delete_records([TopicPartition(topic, 0, START)]).values():
+            done.result(PATIENCE_S)
+    return size
+
+
+def start_up(proxy: Proxy) -> tuple[float, int]:
+    """Seconds from the start of the process until it is ready, and its peak memory in bytes."""
+    began = time.monotonic()
+    proxy.start(wait=False)
+    while proxy.get("/readyz")[0] != 200:
+        assert time.monotonic() < began + PATIENCE_S, proxy.log
+        time.sleep(0.002)
+    seconds = time.monotonic() - began
+    status = Path(f"/proc/{proxy.process.pid}/status").read_text()
+    proxy.stop()
+    assert "replay" not in proxy.log, proxy.log
+    (peak_kib,) = re.findall(r"VmHWM:\s+(\d+)", status)
+    return seconds, int(peak_kib) << 10
+
+
+def measure(cluster: Cluster, directory: Path, store: str, cuts: int, is_due: bool) -> None:
+    name = f"ledger-{secrets.token_hex(4)}"
+    all_frames = frames(cuts, OVERHEAD[store] if is_due else 0)
+    with contextlib.ExitStack() as stack:
+        if store == "file":
+            size = fill_directory(directory / name, all_frames)
+            ledger = {"path": str(directory / name)}
+        else:
+            stack.callback(cluster.delete_topics, [name])
+            size = fill_topic(cluster, name, all_frames)
+            ledger = {"topic": name}
+        route = {"topic": f"{name}.all", "source": f"{name}.{{origin}}", "key": {"format": "bytes"}}
+        table = {
+            "upstream": {"bootstrap": [cluster.address]},
+            "ledger": ledger,
+            "origins": [{"origin": "a"}],
+            "routes": [{**route, "layout": "merge", "partitions": 1}],
+        }
+        proxy = Proxy(directory / f"{name}-proxy", table)
+        stack.callback(proxy.close)
+        seconds, memory = map(
+            statistics.median, zip(*(start_up(proxy) for _ in range(STARTS)), strict=True)
+        )
+    when = "" if not cuts else "before the next" if is_due else "after one"
+    print(
+        f"| {store} | {cuts:,} | {when} | {size / 1e6:.1f} | {memory / 1e6:.1f} | {seconds:.2f} |",
+        flush=True,
+    )
+
+
+def main() -> None:
+    with contextlib.ExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kfanin-perf-")))
+        if running := os.environ.get("KFANIN_TEST_CLUSTER"):
+            cluster = Cluster.attach(Path(running))
+        else:
+            cluster = stack.enter_context(LocalCluster(directory / "kafka", 1, full_jit=True))
+        print("| Store | Cuts | Compaction | Ledger, MB | Peak memory, MB | Start-up, s |")
+        print("|---|--:|---|--:|--:|--:|")
+        for store in OVERHEAD:
+            measure(cluster, directory, store, 0, False)
+            for cuts in CUT_COUNTS:
+                for is_due in False, True:
+                    measure(cluster, directory, store, cuts, is_due)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+/*
+ * Writes the blocks of a ledger that has had CUTS live cuts, for ledger.py:
+ *
+ *     ledger_blocks CUTS START OVERHEAD
+ *
+ * First comes a snapshot that stands at position START. If OVERHEAD, the bytes that the store adds
+ * to a block, is not 0, further cuts follow, one to a block, until the next snapshot would be due.
+ * Each block is written after its size, as in a segment.
+ */
+#include "routes/cuts/snapshot.h"
+#include "tests/unit/support/cuts.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct maker {
+    struct book *book;
+    struct buffer entries, block;
+    size_t overhead;
+};
+
+static void must(bool ok)
+{
+    if (!ok) {
+        fputs("ledger_blocks failed\n", stderr);
+        exit(1);
+    }
+}
+
+static void store(struct maker *maker, bool is_written)
+{
+    block_begin(&maker->block);
+    buffer_put(&maker->block, buffer_slice(&maker->entries));
+    block_end(&maker->block);
+    buffer_clear(&maker->entries);
+    struct slice bytes = buffer_slice(&maker->block);
+    int64_t position = maker->book->position;
+    struct stored_block block = {position, position + 1, bytes.size + maker->overhead, bytes};
+    struct error error;
+    must(book_apply(maker->book, &block, &error));
+    uint8_t size[4];
+    store_int32(size, (int32_t)bytes.size);
+    must(!is_written || (fwrite(size, sizeof size, 1, stdout) == 1 &&
+                         fwrite(bytes.data, bytes.size, 1, stdout) == 1));
+}
+
+static void cut(struct maker *maker, bool is_written)
+{
+    turns_write(maker->book, 1, &maker->entries);
+    store(maker, is_written);
+}
+
+int main(int count, char **arguments)
+{
+    must(count == 4);
+    struct maker maker = {.book = book_new(0), .overhead = strtoul(arguments[3], NULL, 10)};
+    must(maker.book);
+    for (int64_t cuts = strtoll(arguments[1], NULL, 10); maker.book->cuts < cuts;)
+        cut(&maker, false);
+
+    maker.book->position = strtoll(arguments[2], NULL, 10);
+    struct snapshot snapshot;
+    must(snapshot_init(&snapshot, maker.book));
+    while (!snapshot.is_sealed) {
+        must(snapshot_next(&snapshot, maker.book, &maker.entries) == LOOKUP_DONE);
+        store(&maker, true);
+    }
+    snapshot_deinit(&snapshot);
+    /* It stops a little short, or the proxy would compact it while it is being measured. */
+    maker.book->unsealed_bytes += BLOCK_FULL_BYTES;
+    while (maker.overhead > 0 && !snapshot_is_due(maker.book))
+        cut(&maker, true);
+
+    buffer_deinit(&maker.entries);
+    buffer_deinit(&maker.block);
+    book_free(maker.book);
+    return fflush(stdout) != 0;
+}
