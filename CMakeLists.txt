@@ -47,6 +47,13 @@ add_layer(routes kfanin_protocol PkgConfig::FORMATS m)
 add_layer(proxy kfanin_routes PkgConfig::NETWORK Threads::Threads)
 target_compile_definitions(kfanin_proxy PRIVATE KFANIN_VERSION="${PROJECT_VERSION}")
 
+# The status page is built into the program.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS proxy/admin/page.html)
+file(READ proxy/admin/page.html page_bytes HEX)
+string(REGEX REPLACE "(..)" "0x\\1," page_bytes "${page_bytes}")
+configure_file(proxy/admin/page.c.in page.c @ONLY)
+target_sources(kfanin_proxy PRIVATE ${PROJECT_BINARY_DIR}/page.c)
+
 add_executable(kfanin proxy/main.c)
 target_link_libraries(kfanin PRIVATE kfanin_proxy)
 

@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-    &serve_command,           &check_command,        &import_ksql_command,
-    &import_debezium_command, &table_schema_command,
+    &serve_command,       &check_command,           &status_command,
+    &import_ksql_command, &import_debezium_command, &table_schema_command,
 };
 
 static void print_overview(FILE *out)

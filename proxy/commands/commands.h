@@ -51,6 +51,7 @@ struct command {
 
 extern const struct command serve_command;
 extern const struct command check_command;
+extern const struct command status_command;
 extern const struct command import_ksql_command;
 extern const struct command import_debezium_command;
 extern const struct command table_schema_command;

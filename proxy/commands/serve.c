@@ -15,7 +15,9 @@ static enum exit_status run_serve(const struct arguments *arguments)
 const struct command serve_command = {
     .name = "serve",
     .summary = "Run the proxy",
-    .details = "It stays in the foreground and logs to stderr. SIGTERM or SIGINT stops it.\n",
+    .details =
+        "It stays in the foreground and logs to stderr. It reloads the route table on SIGHUP\n"
+        "and when the file changes. SIGTERM or SIGINT drains the connections and stops it.\n",
     .options = {OPTION_CONFIG},
     .run = run_serve,
 };

@@ -211,3 +211,10 @@ bool activity_report(struct activity *activity, struct arena *arena, struct acti
         qsort(report->items, report->count, sizeof *report->items, by_name);
     return !arena->failed;
 }
+
+const struct lane_report *activity_report_find(const struct activity_report *report,
+                                               const char *topic, const char *origin)
+{
+    struct lane_report key = {.topic = topic, .origin = origin};
+    return report->items ? bsearch(&key, report->items, report->count, sizeof key, by_name) : NULL;
+}

@@ -61,3 +61,6 @@ struct activity_report {
 /* The report is a copy in `arena`. False when out of memory. */
 MUST_USE bool activity_report(struct activity *activity, struct arena *arena,
                               struct activity_report *report);
+/* NULL for a lane that has not been read. */
+const struct lane_report *activity_report_find(const struct activity_report *report,
+                                               const char *topic, const char *origin);

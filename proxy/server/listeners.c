@@ -15,7 +15,7 @@ enum {
 struct listener {
     struct listener *next;
     struct listeners *owner;
-    int32_t broker_id;
+    int32_t broker_id, port;
     int fd;
     struct event *readable, *resume;
 };
@@ -26,7 +26,7 @@ struct listeners {
     struct worker *workers;
     size_t worker_count, next_worker;
     struct listener *open;
-    bool is_complete;
+    bool is_complete, is_closed;
     struct error trouble;
 };
 
@@ -88,6 +88,7 @@ static bool open_port(struct listeners *listeners, struct host_port address, int
     *listener = (struct listener){listeners->open,
                                   listeners,
                                   broker_id,
+                                  address.port,
                                   fd,
                                   event_new(base, fd, EV_READ | EV_PERSIST, on_readable, listener),
                                   evtimer_new(base, on_resume, listener)};
@@ -118,20 +119,27 @@ struct listeners *listeners_new(struct loop *loop, struct log *log, const struct
     return listeners;
 }
 
-void listeners_free(struct listeners *listeners)
+void listeners_close(struct listeners *listeners)
 {
-    while (listeners && listeners->open) {
+    listeners->is_closed = true;
+    while (listeners->open) {
         struct listener *listener = listeners->open;
         listeners->open = listener->next;
         listener_free(listener);
     }
+}
+
+void listeners_free(struct listeners *listeners)
+{
+    if (listeners)
+        listeners_close(listeners);
     free(listeners);
 }
 
 static bool serve_broker(struct listeners *listeners, const struct listen *listen,
                          int32_t broker_id, struct error *error)
 {
-    if (listen->sni_host)
+    if (listen->sni_host || listeners->is_closed)
         return true;
     for (const struct listener *open = listeners->open; open; open = open->next) {
         if (open->broker_id == broker_id)
@@ -156,6 +164,20 @@ void listeners_follow(struct listeners *listeners, const struct snapshot *snapsh
         listeners->is_complete = false;
         log_error(listeners->log, "%s", listeners->trouble.text);
     }
+}
+
+bool listeners_allow(const struct listeners *listeners, const struct listen *listen,
+                     struct error *error)
+{
+    for (const struct listener *open = listeners->open; open; open = open->next) {
+        if (open->broker_id != ANY_BROKER &&
+            listen_broker_port(listen, open->broker_id) != open->port)
+            return error_set(
+                error,
+                "a restart is needed to change listen.broker_ports: broker %d is served on port %d",
+                open->broker_id, open->port);
+    }
+    return true;
 }
 
 bool listeners_complete(const struct listeners *listeners, struct error *why)

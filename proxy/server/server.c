@@ -6,10 +6,13 @@
 #include "proxy/net/socket.h"
 #include "proxy/net/tls.h"
 #include "proxy/records/transformer.h"
+#include "proxy/server/reload.h"
 #include "proxy/server/threads.h"
 #include "proxy/session/budget.h"
+#include "proxy/session/drain.h"
 
 #include <event2/event.h>
+#include <inttypes.h>
 #include <malloc.h>
 #include <sched.h>
 #include <signal.h>
@@ -22,7 +25,7 @@ enum {
     KEPT_BY_MALLOC_BYTES = 32 * 1024 * 1024
 };
 
-static const int stop_signals[] = {SIGTERM, SIGINT};
+static const int caught_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 struct server {
     struct loop *loop;
@@ -32,8 +35,10 @@ struct server {
     struct worker *workers;
     struct loop_thread *worker_threads;
     struct listeners *listeners;
+    struct reloader reloader;
+    struct drain drain;
     struct admin_port *admin;
-    struct event *signals[COUNT_OF(stop_signals)];
+    struct event *signals[COUNT_OF(caught_signals)];
 };
 
 static void prepare_process(void)
@@ -61,19 +66,44 @@ static void on_snapshot(void *argument, const struct snapshot *snapshot)
     listeners_follow(((struct server *)argument)->listeners, snapshot);
 }
 
-static void on_stop_signal(evutil_socket_t number, short what, void *argument)
+static void stop_when_drained(struct task *task, void *argument)
+{
+    struct server *server = argument;
+    int64_t open = drain_wait(&server->drain, task);
+    if (open)
+        log_warning(server->services.log, "closing %" PRId64 " connections that are still busy",
+                    open);
+    loop_stop(server->loop);
+}
+
+/* A second signal to stop doesn't wait. */
+static void stop(struct server *server, const char *signal_name)
+{
+    if (server->drain.began_ms || !task_start(server->loop, stop_when_drained, server)) {
+        loop_stop(server->loop);
+        return;
+    }
+    log_info(server->services.log, "stopping on %s: %" PRId64 " connections have %d s to finish",
+             signal_name, (int64_t)server->drain.open, DRAIN_DEADLINE_MS / 1000);
+    listeners_close(server->listeners);
+    drain_begin(&server->drain);
+}
+
+static void on_signal(evutil_socket_t number, short what, void *argument)
 {
     (void)what;
     struct server *server = argument;
-    log_info(server->services.log, "stopping on %s", number == SIGTERM ? "SIGTERM" : "SIGINT");
-    loop_stop(server->loop);
+    if (number == SIGHUP)
+        reloader_request(&server->reloader);
+    else
+        stop(server, number == SIGTERM ? "SIGTERM" : "SIGINT");
 }
 
 static bool catch_signals(struct server *server, struct error *error)
 {
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+    for (size_t i = 0; i < COUNT_OF(caught_signals); i++) {
         server->signals[i] =
-            evsignal_new(loop_base(server->loop), stop_signals[i], on_stop_signal, server);
+            evsignal_new(loop_base(server->loop), caught_signals[i], on_signal, server);
         if (!server->signals[i] || event_add(server->signals[i], NULL) != 0)
             return error_set(error, "cannot catch signals");
     }
@@ -83,6 +113,7 @@ static bool catch_signals(struct server *server, struct error *error)
 static bool start_services(struct server *server, struct table *table, struct error *error)
 {
     struct services *services = &server->services;
+    services->drain = &server->drain;
     services->groups = group_state_new();
     services->log = log_new((enum log_level)table->log.level, table->log.format == TABLE_LOG_JSON);
     services->budget = budget_new();
@@ -145,12 +176,14 @@ static bool start(struct server *server, struct table *table, struct error *erro
         return false;
     server->listeners = listeners_new(server->loop, server->services.log, &table->listen,
                                       server->workers, server->worker_count, error);
-    if (!server->listeners)
+    if (!server->listeners || !reloader_start(&server->reloader, server->loop, &server->services,
+                                              server->listeners, error))
         return false;
     warn_of_local_name(server->services.log, &table->listen);
+    struct observed observed = {&server->services, server->listeners, &server->reloader,
+                                clock_wall_ms()};
     if (table->admin.port)
-        server->admin = admin_port_new(server->loop, &table->admin, &server->services,
-                                       server->listeners, error);
+        server->admin = admin_port_new(server->loop, &table->admin, observed, error);
     return server->admin || !table->admin.port;
 }
 
@@ -191,9 +224,11 @@ bool server_run(struct table *table, struct error *error)
 {
     prepare_process();
     struct server server = {0};
+    drain_init(&server.drain);
     bool started = start(&server, table, error);
     if (started)
         loop_run(server.loop);
     dismantle(&server);
+    drain_deinit(&server.drain);
     return started;
 }

@@ -6,5 +6,6 @@
 
 #include "routes/table/table.h"
 
-/* Returns after SIGTERM or SIGINT. False if the proxy could not start. */
+/* Reloads on SIGHUP, and returns once SIGTERM or SIGINT has drained it. False if the proxy could
+ * not start. */
 MUST_USE bool server_run(struct table *table, struct error *error);

@@ -10,6 +10,7 @@ struct services {
     struct merger *merger;
     struct group_state *groups;
     struct budget *budget;
+    struct drain *drain;
     struct tls_context *tls; /* towards clients */
 };
 

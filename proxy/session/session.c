@@ -3,6 +3,7 @@
 #include "proxy/api/handlers.h"
 #include "proxy/net/stream.h"
 #include "proxy/session/admission.h"
+#include "proxy/session/drain.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -42,8 +43,26 @@ static bool wait_to_write(void *session, int64_t deadline_ms, struct error *erro
     return wait_within_budget(session, deadline_ms);
 }
 
+bool session_is_draining(const struct session *session)
+{
+    return session->worker->services->drain->began_ms != 0;
+}
+
+/* A Fetch changes nothing, so a drain may drop one that a broker is holding. */
+static int64_t drop_fetch_ms(const struct session *session)
+{
+    const struct api *api = session->exchange ? session->exchange->header.api : NULL;
+    if (!session_is_draining(session) || !api || api->key != API_FETCH)
+        return NO_DEADLINE;
+    return session->worker->services->drain->began_ms + DRAIN_FETCH_MS;
+}
+
 bool session_wait(struct session *session, int64_t deadline_ms)
 {
+    int64_t dropped_ms = drop_fetch_ms(session);
+    if (dropped_ms != NO_DEADLINE && clock_ms() >= dropped_ms)
+        return error_set(&session->error, "shutting down");
+    deadline_ms = MIN(deadline_ms, dropped_ms);
     int64_t hung_up_ms = stream_hung_up_ms(session->client);
     int64_t given_up_ms = hung_up_ms ? hung_up_ms + HANG_UP_GRACE_MS : NO_DEADLINE;
     return wait_within_budget(session, MIN(deadline_ms, given_up_ms)) &&
@@ -149,6 +168,8 @@ static bool take_request(struct session *session, struct buffer *frame)
 /* A client that is silent may have logged in, or may need no login. Only the broker knows. */
 static bool wait_for_either(struct session *session)
 {
+    if (session_is_draining(session) && !session->in_flight_count)
+        return error_set(&session->error, "shutting down");
     int64_t idle_until_ms = session->last_active_ms + session->limits.idle_ms;
     int64_t deadline_ms =
         MIN(idle_until_ms, session->accepted ? NO_DEADLINE : session->accept_by_ms);
@@ -194,10 +215,27 @@ static bool step(struct session *session)
 
 static void log_end(const struct session *session)
 {
-    bool ordinary =
-        !session->client || stream_hung_up_ms(session->client) || task_cancelled(session->task);
+    bool ordinary = !session->client || stream_hung_up_ms(session->client) ||
+                    task_cancelled(session->task) || session_is_draining(session);
     log_write(session->log, ordinary ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARNING,
               "closing the connection from %s: %s", session->peer.text, session->error.text);
+}
+
+static void serve(struct session *session)
+{
+    stream_set_waiter(session->client, wait_to_write, session);
+    stream_set_waiter(session->upstream, wait_to_write, session);
+    unsigned late_steps = 0;
+    for (unsigned steps = 1; step(session); steps++) {
+        /* A producer that wants no acknowledgement might never make us wait. */
+        if (steps % REQUESTS_PER_TURN == 0 && !task_yield(session->task))
+            return;
+        if (session_is_draining(session) && ++late_steps == DRAIN_STEPS_MAX) {
+            if (session_settle(session))
+                error_set(&session->error, "shutting down");
+            return;
+        }
+    }
 }
 
 static void run_session(struct task *task, void *argument)
@@ -205,15 +243,13 @@ static void run_session(struct task *task, void *argument)
     struct arrival *arrival = argument;
     struct session *session = &arrival->session;
     session->task = task;
+    struct drain *drain = session->worker->services->drain;
+    struct bell_listener drain_listener;
+    drain_enter(drain, &drain_listener, task);
     session->client = stream_new(task, arrival->fd, &session->error);
     if (session->client && admission_open(session)) {
-        stream_set_waiter(session->client, wait_to_write, session);
-        stream_set_waiter(session->upstream, wait_to_write, session);
-        /* A producer that wants no acknowledgement might never make us wait. */
-        for (unsigned steps = 1; step(session); steps++) {
-            if (steps % REQUESTS_PER_TURN == 0 && !task_yield(task))
-                break;
-        }
+        serve(session);
+        drain_flush(drain, task, arrival->fd);
     }
     log_end(session);
     share_deinit(&session->share);
@@ -224,6 +260,7 @@ static void run_session(struct task *task, void *argument)
     memo_deinit(&session->classic_members);
     memo_deinit(&session->consumer_members);
     free(arrival);
+    drain_leave(drain, &drain_listener);
 }
 
 bool session_start(struct worker *worker, int fd, const struct peer *peer, int32_t broker_id)

@@ -55,6 +55,8 @@ struct session {
 /* May be called from any thread. Takes the descriptor. False when out of memory. */
 bool session_start(struct worker *worker, int fd, const struct peer *peer, int32_t broker_id);
 
+/* Whether the proxy is shutting down, so that a handler should wait for no news. */
+bool session_is_draining(const struct session *session);
 /* Waits as task_wait does, but gives up, with `error` set, on a client that has left. */
 MUST_USE bool session_wait(struct session *session, int64_t deadline_ms);
 /* Waits until the budget has room for `bytes` beside what the session holds. */

@@ -27,8 +27,8 @@ static const char *parse_host(struct arena *arena, struct slice text)
     return host;
 }
 
-static bool parse_host_port(struct arena *arena, struct slice text, int32_t default_port,
-                            struct host_port *address)
+bool host_port_parse(struct arena *arena, struct slice text, int32_t default_port,
+                     struct host_port *address)
 {
     const uint8_t *colon = text.size ? memrchr(text.data, ':', text.size) : NULL;
     int64_t port = default_port;
@@ -102,7 +102,7 @@ static bool add_address(struct reader *reader, struct slice entry, void *field)
     if (memmem(entry.data, entry.size, "://", strlen("://")))
         return error_set(reader->error, "write each bootstrap server as host:port; upstream.tls "
                                         "and upstream.sasl choose the protocol");
-    return (address && parse_host_port(reader->arena, entry, KAFKA_PORT, address)) ||
+    return (address && host_port_parse(reader->arena, entry, KAFKA_PORT, address)) ||
            error_set(reader->error,
                      "write each bootstrap server as host:port or [IPv6 address]:port, with a "
                      "port from 1 to %d and a comma before the next",
@@ -181,7 +181,7 @@ static bool add_url(struct reader *reader, struct slice entry, void *field)
     for (const char *at = url->path; at && *at; at++)
         if (!isgraph((uint8_t)*at) || strchr("?#", *at))
             return error_set(reader->error, "the url's path can't hold a space, an accent, ? or #");
-    return parse_host_port(reader->arena, authority, url->is_https ? HTTPS_PORT : HTTP_PORT,
+    return host_port_parse(reader->arena, authority, url->is_https ? HTTPS_PORT : HTTP_PORT,
                            &url->address) ||
            error_set(reader->error, "the url has no valid host:port");
 }

@@ -35,6 +35,7 @@ static const struct key client_tls_keys[] = {
     {0},
 };
 
+const char *const layout_names[] = {"stack", "merge", "hash", NULL};
 const char *const sasl_mechanism_names[] = {"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", NULL};
 
 static const struct key sasl_keys[] = {
@@ -146,7 +147,7 @@ static const struct key route_keys[] = {
     KEY("slots", integer, route, slots, "Replaces the table's slots.", RANGE(1, TABLE_MAX_SLOTS)),
     KEY("origins", origins, route, origins, "Replaces the table's origins."),
     KEY("layout", choice, route, layout, "How source partitions become virtual ones.",
-        .fallback = "stack", CHOICES("stack", "merge", "hash")),
+        .fallback = "stack", .choices = layout_names),
     KEY("partitions", integer, route, partitions, "The partition count of a merge or hash layout.",
         RANGE(1, 4096)),
     KEY("where", text, route, where_text, "An SQL condition that records must meet."),

@@ -183,6 +183,9 @@ enum layout {
     LAYOUT_HASH
 };
 
+/* As the file spells them, then NULL. */
+extern const char *const layout_names[];
+
 enum format {
     FORMAT_AVRO,
     FORMAT_JSON,
@@ -301,6 +304,10 @@ MUST_USE struct table *table_load_with(const char *path, struct table_options op
                                        struct error *error);
 MUST_USE struct table *table_parse_with(const char *name, struct slice bytes,
                                         struct table_options options, struct error *error);
+
+/* Reads "host:port" or "[address]:port". With a `default_port` of 0, the port must be given. */
+MUST_USE bool host_port_parse(struct arena *arena, struct slice text, int32_t default_port,
+                              struct host_port *address);
 
 struct table *table_retain(struct table *table);
 /* Takes NULL. */

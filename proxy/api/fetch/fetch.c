@@ -198,11 +198,12 @@ static bool sweep_until_news(struct fetch *fetch, struct bells bells)
             return false;
         if (fetch->has_news)
             return true;
-        while (!take_rings(bells) && clock_ms() < until_ms) {
-            if (!session_wait(fetch->exchange->session, until_ms))
+        struct session *session = fetch->exchange->session;
+        while (!take_rings(bells) && clock_ms() < until_ms && !session_is_draining(session)) {
+            if (!session_wait(session, until_ms))
                 return false;
         }
-        if (clock_ms() >= deadline_ms)
+        if (clock_ms() >= deadline_ms || session_is_draining(session))
             return !any_merged || fetch_sweep_merged(fetch, true);
     }
 }

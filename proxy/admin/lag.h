@@ -1,0 +1,13 @@
+/*
+ * The lag of consumer groups on virtual topics, by origin. It is read from the commit tags on the
+ * sources, so it is in source offsets in every layout, and every replica gives the same answer.
+ */
+#pragma once
+
+#include "proxy/client/client.h"
+
+/*
+ * Gives {"groups": [...], "groups_error": text or null}, with all that could be learnt by the
+ * deadline. NULL when out of memory.
+ */
+MUST_USE json_t *lag_describe(struct task *task, struct client *client, int64_t deadline_ms);

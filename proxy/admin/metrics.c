@@ -1,0 +1,234 @@
+#include "proxy/admin/metrics.h"
+
+#include "proxy/merge/merge.h"
+#include "proxy/net/tls.h"
+#include "proxy/records/plan_store.h"
+#include "proxy/session/drain.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+
+struct writer {
+    struct buffer *out;
+    const char *name; /* of the metric being written */
+};
+
+/* Names and values in turn. No value comes from a client, which keeps the series bounded. */
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static void begin(struct writer *writer, const char *name, const char *type, const char *help)
+{
+    writer->name = name;
+    buffer_printf(writer->out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static void write_escaped(struct buffer *out, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("\\\"\n", *text))
+            buffer_append(out, "\\", 1);
+        buffer_append(out, *text == '\n' ? "n" : text, 1);
+    }
+}
+
+static void sample_of_part(struct writer *writer, const char *suffix, const char *const *labels,
+                           double value)
+{
+    buffer_printf(writer->out, "%s%s", writer->name, suffix);
+    for (size_t i = 0; labels && labels[i]; i += 2) {
+        buffer_printf(writer->out, "%s%s=\"", i ? "," : "{", labels[i]);
+        write_escaped(writer->out, labels[i + 1]);
+        buffer_printf(writer->out, labels[i + 2] ? "\"" : "\"}");
+    }
+    buffer_printf(writer->out, " %.15g\n", value);
+}
+
+static void sample(struct writer *writer, const char *const *labels, double value)
+{
+    sample_of_part(writer, "", labels, value);
+}
+
+static void gauge(struct writer *writer, const char *name, double value, const char *help)
+{
+    begin(writer, name, "gauge", help);
+    sample(writer, NULL, value);
+}
+
+static void counter(struct writer *writer, const char *name, double value, const char *help)
+{
+    begin(writer, name, "counter", help);
+    sample(writer, NULL, value);
+}
+
+enum lane_metric {
+    LANE_RECORDS,
+    LANE_BYTES,
+    LANE_FILTERED,
+    LANE_SKIPPED,
+    LANE_PASSED,
+    LANE_HELD,
+    LANE_AGE,
+    LANE_PARTITIONS,
+    LANE_METRIC_COUNT
+};
+
+static const struct {
+    const char *name, *type, *help;
+} lane_metrics[LANE_METRIC_COUNT] = {
+    [LANE_RECORDS] = {"kfanin_records_total", "counter", "Records rewritten for consumers."},
+    [LANE_BYTES] = {"kfanin_bytes_total", "counter", "Bytes of rewritten batches."},
+    [LANE_FILTERED] = {"kfanin_records_filtered_total", "counter", "Records left out by a filter."},
+    [LANE_SKIPPED] = {"kfanin_records_skipped_total", "counter",
+                      "Bad records left out by on_error: skip."},
+    [LANE_PASSED] = {"kfanin_records_passed_total", "counter",
+                     "Bad records sent unchanged by on_error: pass."},
+    [LANE_HELD] = {"kfanin_held_partitions", "gauge",
+                   "Source partitions whose readers wait at a record."},
+    [LANE_AGE] = {"kfanin_last_record_age_seconds", "gauge",
+                  "Age of the newest record that was served, by its timestamp."},
+    [LANE_PARTITIONS] = {"kfanin_source_partitions", "gauge",
+                         "Partitions of the origin's source topic; 0 if it has none."},
+};
+
+/* NAN for no sample. */
+static double lane_value(const struct survey *survey, const struct surveyed_lane *lane,
+                         enum lane_metric metric)
+{
+    const struct lane_report *report = &lane->report;
+    const struct real_topic *source = lane->source->real;
+    if (metric == LANE_PARTITIONS)
+        return source ? source->partition_count : 0;
+    if (!source || (metric == LANE_AGE && !report->newest_timestamp_ms))
+        return NAN;
+    const double values[LANE_METRIC_COUNT] = {
+        [LANE_RECORDS] = (double)report->records,
+        [LANE_BYTES] = (double)report->bytes,
+        [LANE_FILTERED] = (double)report->filtered,
+        [LANE_SKIPPED] = (double)report->skipped,
+        [LANE_PASSED] = (double)report->passed,
+        [LANE_HELD] = (double)report->holds.count,
+        [LANE_AGE] = (double)MAX(survey->wall_ms - report->newest_timestamp_ms, 0) / 1e3,
+    };
+    return values[metric];
+}
+
+static void write_topics(struct writer *writer, const struct survey *survey)
+{
+    for (enum lane_metric metric = 0; metric < LANE_METRIC_COUNT; metric++) {
+        begin(writer, lane_metrics[metric].name, lane_metrics[metric].type,
+              lane_metrics[metric].help);
+        FOR_EACH(topic, survey->topics) {
+            FOR_EACH(lane, topic->lanes) {
+                double value = lane_value(survey, lane, metric);
+                if (!isnan(value))
+                    sample(writer,
+                           LABELS("topic", lane->report.topic, "origin", lane->report.origin),
+                           value);
+            }
+        }
+    }
+    begin(writer, "kfanin_merge_held_partitions", "gauge",
+          "Merged partitions that wait for the ledger, or for a source that can't be read.");
+    FOR_EACH(each, survey->topics) {
+        if (each->topic->route->layout != LAYOUT_STACK)
+            sample(writer, LABELS("topic", (const char *)each->topic->name.data),
+                   each->merge_trouble_count);
+    }
+}
+
+static void write_process(struct writer *writer, const struct survey *survey)
+{
+    const struct drain *drain = survey->observed->services->drain;
+    struct timespec used = {0};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    begin(writer, "kfanin_build_info", "gauge", "Always 1.");
+    sample(writer, LABELS("version", KFANIN_VERSION), 1);
+    gauge(writer, "kfanin_start_time_seconds", (double)survey->observed->started_wall_ms / 1e3,
+          "When the process started.");
+    counter(writer, "kfanin_cpu_seconds_total", (double)used.tv_sec + (double)used.tv_nsec / 1e9,
+            "CPU time of all threads.");
+    gauge(writer, "kfanin_ready", survey->is_ready, "Whether /readyz answers 200.");
+    gauge(writer, "kfanin_connections", (double)drain->open, "Open client connections.");
+    counter(writer, "kfanin_connections_opened_total", (double)drain->opened,
+            "Client connections accepted.");
+}
+
+static void write_table(struct writer *writer, const struct survey *survey)
+{
+    char hash[17];
+    snprintf(hash, sizeof hash, "%016" PRIx64, survey->table->hash);
+    begin(writer, "kfanin_table_info", "gauge", "Always 1. The hash is the one that check prints.");
+    sample(writer, LABELS("hash", hash), 1);
+
+    const struct reloader *reloader = survey->observed->reloader;
+    gauge(writer, "kfanin_reload_ok", !reloader->refusal.text[0],
+          "0 while the route table's file is refused.");
+    begin(writer, "kfanin_reloads_total", "counter", "Readings of the route table after start-up.");
+    sample(writer, LABELS("result", "applied"), (double)reloader->applied);
+    sample(writer, LABELS("result", "refused"), (double)reloader->refused);
+
+    int counts[2] = {0};
+    for (size_t i = 0; survey->snapshot && i < survey->snapshot->catalog->notices.count; i++)
+        counts[survey->snapshot->catalog->notices.items[i].is_error]++;
+    begin(writer, "kfanin_notices", "gauge",
+          "Misfits between the route table and the cluster's topics.");
+    sample(writer, LABELS("level", "warning"), counts[false]);
+    sample(writer, LABELS("level", "error"), counts[true]);
+}
+
+static void write_certificates(struct writer *writer, const struct table *table)
+{
+    const struct {
+        const char *section;
+        const struct tls_settings *tls;
+    } uses[] = {{"listen", &table->listen.tls},
+                {"upstream", &table->upstream.tls},
+                {"schema_registry", &table->registry.tls}};
+    begin(writer, "kfanin_certificate_expiry_timestamp_seconds", "gauge",
+          "When the section's certificate, or the first of its chain, expires.");
+    for (size_t i = 0; i < COUNT_OF(uses); i++) {
+        int64_t expiry = tls_expiry_seconds(uses[i].tls);
+        if (expiry)
+            sample(writer, LABELS("section", uses[i].section), (double)expiry);
+    }
+}
+
+static void write_upstream(struct writer *writer, const struct survey *survey)
+{
+    gauge(writer, "kfanin_cluster_reachable", survey->is_reachable,
+          "Whether the last look at the cluster succeeded.");
+    gauge(writer, "kfanin_brokers", survey->snapshot ? (double)survey->snapshot->brokers.count : 0,
+          "Live brokers at the last look that succeeded.");
+    struct registry_counts registry = plan_store_registry_counts(survey->observed->services->plans);
+    counter(writer, "kfanin_registry_calls_total", (double)registry.calls,
+            "Requests to the Schema Registry.");
+    counter(writer, "kfanin_registry_failures_total", (double)registry.failures,
+            "Registry requests with no answer, or a status of 429 or 5xx.");
+}
+
+static void write_merger(struct writer *writer, const struct survey *survey)
+{
+    struct merge_totals totals = merger_totals(survey->observed->services->merger);
+    gauge(writer, "kfanin_ledger_bytes", (double)totals.ledger_bytes, "Size of the ledger.");
+    counter(writer, "kfanin_ledger_cuts_total", (double)totals.cuts,
+            "Cuts read from the ledger, whichever replica wrote them.");
+    gauge(writer, "kfanin_merge_cache_bytes", (double)totals.cache_bytes,
+          "Rewritten batches kept for the readers of merged topics.");
+    counter(writer, "kfanin_merge_source_batches_total", (double)totals.source_batches,
+            "Source batches fetched and rewritten for merged topics.");
+    counter(writer, "kfanin_merge_offsets_moved_total", (double)totals.offsets_moved,
+            "Expired positions that were moved up to the log start.");
+}
+
+void metrics_write(const struct survey *survey, struct buffer *out)
+{
+    struct writer writer = {out, NULL};
+    write_process(&writer, survey);
+    write_table(&writer, survey);
+    write_certificates(&writer, survey->table);
+    write_upstream(&writer, survey);
+    write_merger(&writer, survey);
+    write_topics(&writer, survey);
+}

@@ -1,0 +1,6 @@
+/* The status page: page.html, which the build turns into these bytes. */
+#pragma once
+
+#include "protocol/base/slice.h"
+
+extern const struct slice status_page;
