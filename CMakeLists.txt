@@ -17,6 +17,8 @@ add_compile_definitions(_GNU_SOURCE)
 # Frame pointers let perf draw call stacks of a production process.
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -fno-omit-frame-pointer)
+# Unlike gcc, clang reports a short initializer even within a designated one.
+add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-missing-field-initializers>)
 # Hardening. Stack probes keep a large frame from jumping over a task's guard page.
 add_compile_options(-fPIE -fstack-protector-strong -fstack-clash-protection -Wformat-security)
 add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack)

@@ -5,8 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifndef __has_feature /* clang's way to ask, which gcc has only from version 14 */
+#define __has_feature(name) 0
+#endif
+
 /* Under AddressSanitizer every allocation has its own block, so that overruns are seen. */
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 enum {
     SMALLEST_BLOCK = 0,
     LARGEST_BLOCK = 1

@@ -52,7 +52,7 @@ static json_t *number_to_json(avro_value_t *value)
     int32_t narrow;
     int64_t wide;
     float single;
-    double real;
+    double real = 0;
     if (avro_value_get_int(value, &narrow) == 0)
         return json_integer(narrow);
     if (avro_value_get_long(value, &wide) == 0)
@@ -71,7 +71,7 @@ static json_t *to_json(avro_value_t *value, bool tagged);
 static json_t *children_to_json(avro_value_t *value, bool tagged)
 {
     json_t *json = avro_value_get_type(value) == AVRO_ARRAY ? json_array() : json_object();
-    size_t count;
+    size_t count = 0;
     check(avro_value_get_size(value, &count));
     for (size_t i = 0; i < count; i++) {
         avro_value_t child;
