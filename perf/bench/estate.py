@@ -1,0 +1,76 @@
+"""The estate of examples/estate.yaml, read by consumer groups that have caught up."""
+
+import itertools
+import resource
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+
+from confluent_kafka import Consumer, KafkaException
+
+from bench.results import Rounds
+from bench.rig import Rig, cpu_seconds, peak_mib
+from harness.estate import Estate
+from harness.proxy import Proxy
+from harness.wait import wait_until
+
+CHANGES = 3  # in each source
+# Long enough to hold every consumer's heartbeats, which come three seconds apart.
+IDLE_SHARE = 1.5
+
+
+def _seconds_until_ready(proxy: Proxy) -> float:
+    started = time.monotonic()
+    proxy.start()
+    return time.monotonic() - started
+
+
+def _read_to_the_end(consumers: dict[Consumer, int]) -> None:
+    """Takes the number of records that each one must get."""
+    missing = dict(consumers)
+
+    def caught_up() -> bool:
+        for consumer in [c for c, count in missing.items() if count > 0]:
+            for message in consumer.consume(1000, 0):
+                if message.error():
+                    raise KafkaException(message.error())
+                missing[consumer] -= 1
+        return not any(missing.values())
+
+    wait_until(caught_up, "every consumer to read its topic", 180)
+
+
+def estates(rig: Rig, _: Sequence[str], count: int = 1) -> Rounds:
+    """Every consumer is a group of its own, with librdkafka's defaults, and reads one topic."""
+    _soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    parts = [Estate(rig.cluster, rig.registry, rig.name("estate") + ".") for _ in range(count)]
+    for part in parts:
+        part.create().write(CHANGES)
+    lengths = {topic: len(rows) for part in parts for topic, rows in part.expected().items()}
+    routes = [route for part in parts for route in part.route_table()["routes"]]
+
+    with ExitStack() as stack:
+        table = parts[0].route_table() | {"routes": routes}
+        proxy = stack.enter_context(closing(Proxy(rig.new_directory("kfanin"), table)))
+        for _round in range(rig.size.rounds):
+            yield "stack", {"ready_s": _seconds_until_ready(proxy)}
+            proxy.stop()
+        pid = proxy.start().process.pid
+
+        consumers = {}
+        for topic in itertools.islice(itertools.cycle(lengths), count * rig.size.consumers):
+            settings = {"bootstrap.servers": proxy.bootstrap, "auto.offset.reset": "earliest"}
+            consumer = Consumer(settings | {"group.id": rig.name("group"), "log_level": 3})
+            stack.enter_context(closing(consumer)).subscribe([topic])
+            consumers[consumer] = lengths[topic]
+        _read_to_the_end(consumers)
+        for consumer in consumers:
+            consumer.commit(asynchronous=False)
+
+        idle_s = IDLE_SHARE * rig.size.live_seconds
+        for _round in range(min(rig.size.rounds, 3)):
+            before = cpu_seconds(pid)
+            time.sleep(idle_s)
+            share = (cpu_seconds(pid) - before) / idle_s
+            yield "stack", {"core_percent": 100 * share, "peak_mib": peak_mib(pid)}
