@@ -85,7 +85,8 @@ static bool find_ends(struct watcher *watcher)
             continue;
         struct slice name = note_asked(watcher, &asked, *feed);
         struct list_offsets_topic *topic = TOPIC_AT_END(&watcher->arena, request.topics, name);
-        struct list_offsets_partition *partition = topic ? ARENA_PUSH(&watcher->arena, topic->partitions) : NULL;
+        struct list_offsets_partition *partition =
+            topic ? ARENA_PUSH(&watcher->arena, topic->partitions) : NULL;
         if (partition)
             *partition = (struct list_offsets_partition){
                 .partition_index = (*feed)->sighting.source.partition,
@@ -147,7 +148,8 @@ static bool check_epochs(struct watcher *watcher)
             continue;
         struct slice name = note_asked(watcher, &asked, *feed);
         struct epoch_topic *topic = TOPIC_AT_END(&watcher->arena, request.topics, name);
-        struct epoch_partition *partition = topic ? ARENA_PUSH(&watcher->arena, topic->partitions) : NULL;
+        struct epoch_partition *partition =
+            topic ? ARENA_PUSH(&watcher->arena, topic->partitions) : NULL;
         if (partition)
             *partition =
                 (struct epoch_partition){.partition_index = (*feed)->sighting.source.partition,
