@@ -243,6 +243,9 @@ static void read_records(struct reader *reader)
         empty_range_at(&reader->topic->partitions[reader->fetch->partition], from);
     if (empty)
         reader->position = empty->to;
+    /* A replay fills its room, and growing to that by steps would copy the reply once more. */
+    if (reader->end - reader->position > ROUND_RUNS)
+        buffer_reserve(reader->delivery.out, MIN(reader->delivery.room, (size_t)AHEAD_MAX_BYTES));
     int rounds = 0;
     while (reader->position < reader->end && !reader->is_full && rounds < ROUNDS_MAX &&
            read_round(reader))

@@ -4,21 +4,18 @@ import contextlib
 import itertools
 import os
 import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException
 
 from harness import wire
 from harness.balancer import Balancer
 from harness.batches import fetch_request, produce_request, records_of
-from harness.cluster import leaders, metadata
-from harness.records import Reader, new_producer, read_all, send
-from harness.wait import PATIENCE_S, wait_until
+from harness.cluster import leaders
+from harness.records import Reader, read_all
+from harness.wait import wait_until
 from merged.topics import HASH, MERGE, MergedTopics
-
-SAFE_PRODUCER = {"enable.idempotence": True, "linger.ms": 0, "reconnect.backoff.max.ms": 500}
+from merged.traffic import Traffic, wait_for_full_sync
 
 
 @pytest.fixture(scope="module")
@@ -31,57 +28,6 @@ def topics(brokers, sandbox):
     """Each test starts with every broker up."""
     sandbox.use_cluster(brokers.start())
     return MergedTopics(sandbox)
-
-
-def retrying(call):
-    while True:
-        try:
-            return call(PATIENCE_S)
-        except KafkaException as failure:
-            if not failure.args[0].retriable():
-                raise
-
-
-class Traffic:
-    """Two producers that write until stopped. One uses transactions, and aborts every third."""
-
-    def __init__(self, topics):
-        self.topics, self.committed = topics, []
-        self.stopping = threading.Event()
-
-    def write_plainly(self):
-        producer = new_producer(self.topics.cluster.bootstrap, SAFE_PRODUCER)
-        while not self.stopping.wait(0.01):
-            self.committed += send(producer, self.topics.make(2, ["spr", "ron"]))
-
-    def write_in_transactions(self):
-        config = {**SAFE_PRODUCER, "transactional.id": self.topics.sandbox.name("producer")}
-        producer = new_producer(self.topics.cluster.bootstrap, config)
-        retrying(producer.init_transactions)
-        for number in itertools.takewhile(
-            lambda _: not self.stopping.wait(0.02), itertools.count()
-        ):
-            producer.begin_transaction()
-            try:
-                sent = send(producer, self.topics.make(3, ["acr"]))
-                if number % 3:
-                    retrying(producer.commit_transaction)
-                    self.committed += sent
-                    continue
-            except KafkaException as failure:
-                if failure.args[0].code() == KafkaError._FATAL:
-                    raise
-            retrying(producer.abort_transaction)
-
-
-def wait_for_full_sync(brokers):
-    def in_sync():
-        partitions = [p for topic in metadata(brokers.address).topics for p in topic.partitions]
-        return all(
-            p.leader_id >= 0 and len(p.isr_nodes) == len(p.replica_nodes) for p in partitions
-        )
-
-    wait_until(in_sync, "every replica to be in sync")
 
 
 @pytest.mark.parametrize(
@@ -170,29 +116,37 @@ def test_a_company_whose_broker_hangs_holds_up_no_other(topics, brokers):
     write_and_read(slow, position + 3)
 
 
-def test_a_log_that_is_truncated_and_regrows_unseen_gives_no_offset_two_records(topics, brokers):
-    topics.create()
-    source = topics.source("ron")
-    broker = brokers.leader(source)
+def test_logs_that_lose_their_ends_give_no_offset_two_records_and_stall_nobody(topics, brokers):
+    """One is truncated and regrows unseen. The other keeps its end offset, but no batch there."""
+    topics.create(partitions=4)
+    source, truncated, compacted = topics.source("ron"), 0, 3
+    broker = brokers.leader(source, truncated)
+    assert broker == brokers.leader(source, compacted)
     topics.write(5)
-    (segment,) = brokers.directory.glob(f"broker-{broker}/data/{source}-0/*.log")
-    size = segment.stat().st_size
-    lost = {record.value for record in topics.write(5, ["ron"])}
+    topics.write(5, ["ron"], compacted)
+    logs = [
+        brokers.directory / f"broker-{broker}/data/{source}-{p}" for p in (truncated, compacted)
+    ]
+    sizes = {log / f"{0:020}.log": (log / f"{0:020}.log").stat().st_size for log in logs}
+    lost = topics.write(5, ["ron"], truncated) + topics.write(20, ["ron"], compacted)
     proxy = topics.serve()
     before = read_all(proxy.bootstrap, topics.topic)
     proxy.stop()
 
-    # What a loss of power does to a log with one replica.
+    # What a loss of power does to a log with one replica, and Kafka 3's cleaner to old tombstones.
     brokers.kill_broker(broker)
-    os.truncate(segment, size)
+    for segment, size in sizes.items():
+        os.truncate(segment, size)
+    (logs[1] / f"{25:020}.log").touch()
     brokers.start_broker(broker)
     topics.reconnect()
-    new = topics.write(8, ["ron"])
-    assert new[0].offset == 5
+    new = topics.write(8, ["ron"], truncated)
+    assert (new[0].offset, brokers.offset(source, compacted)) == (5, 25)
     proxy.start()
 
     after = read_all(proxy.bootstrap, topics.topic)
-    assert after[:15] == [record for record in before if record.value not in lost]
-    assert after[15].offset == before[-1].offset + 1
-    topics.check(after[15:], new)
-    proxy.wait_for_log(source, "was truncated")
+    assert after[:20] == [r for r in before if r.value not in {each.value for each in lost}]
+    assert after[20].offset == before[-1].offset + 1
+    topics.check(after[20:], new)
+    proxy.wait_for_log(f"{source} partition {truncated} was truncated")
+    assert f"partition {compacted} was truncated" not in proxy.log

@@ -27,6 +27,23 @@ def test_a_table_of_stack_routes_writes_nothing(sandbox):
     assert topics.ledger not in sandbox.cluster.topics()
 
 
+def test_reloads_bring_the_first_merged_route_and_then_change_its_records(sandbox):
+    topics = MergedTopics(sandbox).create()
+    topics.send([r.replace(value=b'{"N": %d}' % n) for n, r in enumerate(topics.make(2))])
+    (route,) = topics.route_table(value={"format": "json"})["routes"]
+    stack = {**route, "topic": sandbox.name("stack"), "layout": "stack"}
+    del stack["partitions"]
+    proxy = topics.serve(routes=[stack])
+    proxy.reload(routes=[stack, route])
+    proxy.wait_for_topic(topics.topic)
+    whole = read_all(proxy.bootstrap, topics.topic)
+    assert sorted(record.value for record in whole) == [r.value for r in topics.written]
+
+    proxy.reload(routes=[stack, {**route, "where": "N = 4"}])
+    kept = [record for record in whole if record.value == b'{"N": 4}']
+    wait_until(lambda: read_all(proxy.bootstrap, topics.topic) == kept, "the cache to be dropped")
+
+
 def test_a_second_proxy_cant_use_the_same_directory(sandbox):
     topics = MergedTopics(sandbox).create()
     ledger = {"path": str(sandbox.directory / "state" / "ledger")}

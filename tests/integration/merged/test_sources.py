@@ -159,3 +159,18 @@ def test_a_second_matching_topic_makes_readers_wait_and_lose_nothing(sandbox):
     sandbox.cluster.delete_topics([rival])
     topics.check(reader.read(2), waiting)
     assert read_all(proxy.bootstrap, topics.topic) == before + reader.records
+
+
+def test_a_restart_that_drops_one_source_and_moves_another_skips_nothing_that_is_left(sandbox):
+    topics = MergedTopics(sandbox, {"layout": "merge", "partitions": 2}).create()
+    topics.write(4)
+    proxy = topics.serve()
+    before = read_all(proxy.bootstrap, topics.topic)
+
+    topics.companies = ["spr", "acr"]
+    proxy.restart(origins=topics.route_table()["origins"])
+
+    after = read_all(proxy.bootstrap, topics.topic)
+    assert after[:4] == of_company(before, "spr")
+    assert after[4].offset == of_company(before, "ron")[-1].offset + 1
+    topics.check(after, of_company(topics.written, "spr") + of_company(topics.written, "acr"))
