@@ -68,6 +68,7 @@ class LocalCluster(Cluster):
 
     `settings` are broker properties. `listeners` maps more listener names to their security
     protocols; see listener_address(). `format_options` go to the storage tool, such as --add-scram.
+    `advertised_hosts` maps listeners to the hosts of relays on the same ports.
     `full_jit` gives a benchmark Kafka's own thread counts and an untuned JVM.
     """
 
@@ -79,6 +80,7 @@ class LocalCluster(Cluster):
         major: int = 4,
         settings: Mapping[str, object] | None = None,
         listeners: Mapping[str, str] | None = None,
+        advertised_hosts: Mapping[str, str] | None = None,
         format_options: Iterable[str] = (),
         full_jit: bool = False,
     ) -> None:
@@ -88,6 +90,7 @@ class LocalCluster(Cluster):
         self._ports = {broker: PortBlock() for broker in range(1, brokers + 1)}
         self._classpath = java.kafka_classpath(major)
         self._full_jit = full_jit
+        self._advertised_hosts = advertised_hosts or {}
         self._processes: dict[int, Process] = {}
         super().__init__({b: self.listener_address("PLAINTEXT", b) for b in self._ports})
         for broker in self._ports:
@@ -142,6 +145,10 @@ class LocalCluster(Cluster):
 
     def _write_properties(self, broker: int, settings: Mapping[str, object]) -> None:
         listeners = [f"{name}://{self.listener_address(name, broker)}" for name in self._protocols]
+        advertised = [
+            listener.replace(HOST, self._advertised_hosts.get(name, HOST))
+            for name, listener in zip(self._protocols, listeners, strict=True)
+        ]
         voters = [f"{b}@{self.listener_address('CONTROLLER', b)}" for b in self._ports]
         replicas = min(3, len(self._ports))
         properties = {
@@ -149,7 +156,7 @@ class LocalCluster(Cluster):
             "process.roles": "broker,controller",
             "log.dirs": self._home(broker) / "data",
             "listeners": ",".join(listeners),
-            "advertised.listeners": ",".join(listeners[:-1]),
+            "advertised.listeners": ",".join(advertised[:-1]),
             "listener.security.protocol.map": ",".join(map(":".join, self._protocols.items())),
             "inter.broker.listener.name": "PLAINTEXT",
             "controller.listener.names": "CONTROLLER",
