@@ -1,11 +1,14 @@
 """What every client must be able to do with every layout. Each takes (clients, scene, client)."""
 
+import time
+
 from clients.driver import EARLIEST, LATEST
 from clients.group import Group
 from clients.scene import after, place
 from clients.table import CLIENTS
 from harness.records import Transactions, by_partition
 
+TAIL_S = 2
 METADATA = 'checkpoint 7; {"ação": "=,|"}'
 
 
@@ -141,5 +144,7 @@ def pass_filtered_records(clients, scene, client):
 
     if CLIENTS[client].has("tail"):
         group.commit(member.offsets(scene.fed_partitions, LATEST))
+    else:
+        time.sleep(TAIL_S)  # no event tells of an empty reply, and it must get through a few
     group.receive(scene.write(1))
     assert member.errors + member.logs == []

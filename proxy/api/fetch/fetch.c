@@ -19,6 +19,12 @@ enum {
     TOPIC_OVERHEAD_BYTES = 24,
     PARTITION_OVERHEAD_BYTES = 48,
 
+    /*
+     * Our clock rounds down, and so does kafka-go when it works out its max wait. It takes an empty
+     * reply below the high watermark for a broken connection, if that comes at all early.
+     */
+    ROUNDING_MS = 2,
+
     PARTITIONS_REMEMBERED_SPARE = 1024,
     /* A long poll upstream can't be cut short when a merged partition gets records. */
     MIXED_POLL_MS = 10,
@@ -185,7 +191,7 @@ static bool take_rings(struct bells bells)
 static bool sweep_until_news(struct fetch *fetch, struct bells bells)
 {
     int64_t deadline_ms = clock_ms() + MAX(fetch->request->max_wait_ms, 0);
-    deadline_ms += fetch->request->max_wait_ms > 0; /* the clock rounds down */
+    deadline_ms += fetch->request->max_wait_ms > 0 ? ROUNDING_MS : 0;
     bool any_merged = has_kind(fetch, WANT_MERGED);
     bool any_upstream = has_kind(fetch, WANT_REAL) || has_kind(fetch, WANT_STACK);
     for (;;) {

@@ -97,7 +97,7 @@ func (k *kafkaGo) newReader(at partition, offset int64) *kafka.Reader {
 		Brokers:         k.brokers(),
 		Topic:           at.Topic,
 		Partition:       int(at.Partition),
-		MaxWait:         ms(max(k.WaitMs, 1000)), // It is also the read deadline, less a margin.
+		MaxWait:         ms(2000), // Its read deadline. It asks the broker to wait a second less.
 		ReadBackoffMax:  ms(250),
 		ReadLagInterval: -1,
 		ErrorLogger: kafka.LoggerFunc(func(format string, args ...any) {
