@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import pytest
 
-# "growth": a running group notices that a topic has gained partitions.
+# "late_match": a regex picks up a topic that appears after the subscription.
 # "tail": the position that it commits moves past offsets that hold no record for the application.
-FEATURES = ("regex", "assign", "pause", "static", "growth", "tail")
+FEATURES = ("regex", "assign", "pause", "static", "late_match", "tail")
 
 
 class Client(NamedTuple):
@@ -46,7 +46,7 @@ CLIENTS = {
             "node",
             "kafkajs",
             ("roundrobin",),
-            lacks=("assign", "static", "growth", "tail"),
+            lacks=("assign", "static", "late_match", "tail"),
         ),
         Client("kafka-python", "python", "with_kafka_python", ALL),
         Client("aiokafka", "python", "with_aiokafka", (*EAGER, "sticky")),
@@ -57,7 +57,7 @@ CLIENTS = {
 }
 
 
-def cases(*values, default=None, protocol=None, feature=None, assignor=None):
+def cases(*values, default=None, protocol=None, features=(), assignor=None):
     """Test parameters (client, *values) for each client that has what is asked for.
 
     If `default` names some clients, the others run only with --long.
@@ -69,5 +69,5 @@ def cases(*values, default=None, protocol=None, feature=None, assignor=None):
         for name, client in CLIENTS.items()
         if protocol in (None, client.protocol)
         and assignor in (None, *client.assignors)
-        and (feature is None or client.has(feature))
+        and all(map(client.has, features))
     ]

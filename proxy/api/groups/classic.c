@@ -10,17 +10,41 @@
 
 /* A member's subscription as the coordinator holds it. */
 struct membership {
+    uint64_t sources_hash; /* of the topic ids that fed its virtual topics */
     size_t size;
     uint8_t subscription[];
 };
 
-static void remember(struct session *session, struct slice group_id, struct slice member_id,
+static void add_own_topics(struct arena *arena, struct slice subscription,
+                           struct string_list *names)
+{
+    classic_subscribed_topics(classic_restore(subscription, arena), names, arena);
+}
+
+static struct string_list sources_of(struct exchange *exchange, struct slice subscription)
+{
+    struct string_list own = {0};
+    add_own_topics(&exchange->arena, subscription, &own);
+    return names_of_sources(own, exchange->catalog, &exchange->arena);
+}
+
+static uint64_t hash_ids(const struct catalog *catalog, struct string_list sources)
+{
+    uint64_t hash = 0;
+    FOR_EACH(name, sources)
+        hash += slice_hash(uuid_slice(&catalog_real(catalog, *name)->id));
+    return hash;
+}
+
+static void remember(struct exchange *exchange, struct slice group_id, struct slice member_id,
                      struct slice subscription)
 {
-    memo_trim(&session->classic_members, MEMBERS_REMEMBERED_MAX);
-    struct membership *membership = memo_put(&session->classic_members, group_id, member_id,
-                                             sizeof *membership + subscription.size);
+    struct memo *members = &exchange->session->classic_members;
+    memo_trim(members, MEMBERS_REMEMBERED_MAX);
+    struct membership *membership =
+        memo_put(members, group_id, member_id, sizeof *membership + subscription.size);
     if (membership && subscription.size) {
+        membership->sources_hash = hash_ids(exchange->catalog, sources_of(exchange, subscription));
         membership->size = subscription.size;
         memcpy(membership->subscription, subscription.data, subscription.size);
     }
@@ -32,12 +56,6 @@ static struct slice recall(const struct session *session, struct slice group_id,
 {
     const struct membership *membership = memo_get(&session->classic_members, group_id, member_id);
     return membership ? (struct slice){membership->subscription, membership->size} : SLICE_NULL;
-}
-
-static void add_own_topics(struct arena *arena, struct slice subscription,
-                           struct string_list *names)
-{
-    classic_subscribed_topics(classic_restore(subscription, arena), names, arena);
 }
 
 static bool has_conflict(struct exchange *exchange, struct slice group_id, struct string_list names)
@@ -130,7 +148,7 @@ bool handle_join_group(struct exchange *exchange, void *message)
     if ((reads_virtual && !response->leader.size) ||
         has_conflict(exchange, request->group_id, names))
         return refuse_join(exchange, request);
-    remember(exchange->session, request->group_id, response->member_id,
+    remember(exchange, request->group_id, response->member_id,
              request->protocols.items[0].metadata);
     return exchange_reply(exchange, response);
 }
@@ -162,12 +180,23 @@ bool handle_sync_group(struct exchange *exchange, void *message)
     return exchange_reply(exchange, response);
 }
 
-static bool lacks_a_source(struct exchange *exchange, struct slice subscription)
+/*
+ * Clients see no reason to rejoin in either case:
+ *
+ * - A company fills an empty partition. Its topic would stay out of the subscription, and its
+ *   offset would expire.
+ * - A source is deleted or re-created. Its offsets start again, and only a rejoin makes a client
+ *   drop its position: kafka-go would wait for the new log to reach it.
+ */
+static bool must_rejoin(struct exchange *exchange, struct membership *membership)
 {
     struct arena *arena = &exchange->arena;
-    struct string_list own = {0};
-    add_own_topics(arena, subscription, &own);
-    struct string_list sources = names_of_sources(own, exchange->catalog, arena);
+    struct slice subscription = {membership->subscription, membership->size};
+    struct string_list sources = sources_of(exchange, subscription);
+    uint64_t known_hash = membership->sources_hash;
+    membership->sources_hash = hash_ids(exchange->catalog, sources);
+    if (membership->sources_hash != known_hash)
+        return true;
     struct string_list held = {0};
     classic_subscribed_topics(subscription, &held, arena);
     struct partition_map known = {.arena = arena};
@@ -190,16 +219,12 @@ static bool learn_subscription(struct exchange *exchange, const struct heartbeat
     FOR_EACH(member, group->members) {
         if (slice_equal(member->member_id, request->member_id) &&
             (member->member_metadata.size || !is_consumer))
-            remember(exchange->session, request->group_id, request->member_id,
+            remember(exchange, request->group_id, request->member_id,
                      is_consumer ? member->member_metadata : SLICE_NULL);
     }
     return true;
 }
 
-/*
- * A company that fills an empty partition changes nothing that a client would rejoin for. Its topic
- * would stay out of the subscription, and its offset would expire.
- */
 bool handle_heartbeat(struct exchange *exchange, void *message)
 {
     const struct heartbeat_request *request = message;
@@ -211,7 +236,9 @@ bool handle_heartbeat(struct exchange *exchange, void *message)
         if (!recall(session, request->group_id, request->member_id).data &&
             !learn_subscription(exchange, request))
             return false;
-        if (lacks_a_source(exchange, recall(session, request->group_id, request->member_id)))
+        struct membership *membership =
+            memo_get(&session->classic_members, request->group_id, request->member_id);
+        if (membership && must_rejoin(exchange, membership))
             response->error_code = KAFKA_REBALANCE_IN_PROGRESS;
     }
     return exchange_reply(exchange, response);

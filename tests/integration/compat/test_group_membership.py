@@ -48,7 +48,7 @@ def test_every_stock_assignor_shares_the_partitions(sandbox, clients, client, as
     assert first.errors + second.errors == []
 
 
-@pytest.mark.parametrize("client", cases(feature="static", default=["java4", "librdkafka-848"]))
+@pytest.mark.parametrize("client", cases(features=["static"], default=["java4", "librdkafka-848"]))
 def test_a_static_member_returns_without_a_rebalance(sandbox, clients, client):
     scene = Scene(sandbox)
     group = Group(clients, scene, client, session_ms=60_000)
@@ -67,7 +67,7 @@ def test_a_static_member_returns_without_a_rebalance(sandbox, clients, client):
 
 @pytest.mark.parametrize(
     "client",
-    cases(feature="regex", default=["java4", "librdkafka", "java4-848", "librdkafka-848"]),
+    cases(features=["regex"], default=["java4", "librdkafka", "java4-848", "librdkafka-848"]),
 )
 def test_a_regex_finds_virtual_and_real_topics(sandbox, clients, client):
     scene = Scene(sandbox)
@@ -86,7 +86,27 @@ def test_a_regex_finds_virtual_and_real_topics(sandbox, clients, client):
     group.receive(scene.write())
 
 
-@pytest.mark.parametrize("client", cases(feature="regex", default=["java4", "java4-848"]))
+@pytest.mark.parametrize(
+    "client", cases(features=["regex", "late_match"], default=["librdkafka", "java4-848"])
+)
+def test_a_regex_picks_up_a_new_topic_of_a_family(sandbox, clients, client):
+    family = {"topic": sandbox.name("all.{table}"), "source": sandbox.name("{empresa}.{table}")}
+    scene = Scene(sandbox, route=family)
+    pattern = re.escape(sandbox.name("all.")) + ".*"
+    member = None
+    for table in ("orders", "bills"):
+        source = scene.cluster.create_topic(sandbox.name(f"ron.{table}"))
+        scene.send([Record(source, b"1")])
+        member = member or clients.consumer(
+            client, scene.bootstrap, group=scene.group, pattern=pattern
+        )
+        (record,) = member.take(1)
+        assert (record.topic, record.partition) == (sandbox.name(f"all.{table}"), 1)
+        member.commit()
+    assert member.errors == []
+
+
+@pytest.mark.parametrize("client", cases(features=["regex"], default=["java4", "java4-848"]))
 def test_hide_sources_keeps_raw_topics_from_a_wide_regex(sandbox, clients, client):
     scene = Scene(sandbox, table={"hide_sources": True})
     listed = {name for name in leaders(scene.bootstrap, None) if scene.prefix in name}

@@ -118,7 +118,7 @@ def start_at_the_end(clients, scene, client):
 @pytest.mark.parametrize("stopped", [False, True], ids=["running", "stopped"])
 @pytest.mark.parametrize(
     ("client", "layout"),
-    cases("stack", default=["librdkafka", "java4-848"], feature="growth")
+    cases("stack", default=["librdkafka", "java4-848"])
     + [("java4", "merge"), pytest.param("java4", "hash", marks=pytest.mark.long)],
 )
 def test_a_latest_group_misses_nothing_of_a_new_source(sandbox, clients, client, layout, stopped):
@@ -141,7 +141,7 @@ def test_a_latest_group_misses_nothing_of_a_new_source(sandbox, clients, client,
 
 @pytest.mark.parametrize(
     ("client", "layout"),
-    cases("stack", default=["java4", "librdkafka"]) + [("librdkafka", "merge")],
+    cases("stack", default=["java4-848", "librdkafka", "kafka-go"]) + [("librdkafka", "merge")],
 )
 def test_a_source_that_is_deleted_and_re_created_stalls_nobody(sandbox, clients, client, layout):
     scene = Scene(sandbox, layout)
