@@ -58,7 +58,7 @@ struct merge_fetch {
 
 struct merge_fetched {
     int16_t error_code;     /* 0 or OFFSET_OUT_OF_RANGE; a partition that must wait has 0 */
-    int64_t high_watermark; /* also the last stable offset; -1 while the ledger can't be read */
+    int64_t high_watermark; /* also the last stable offset; -1 while it isn't known */
     int64_t log_start;
     /*
      * The client should have this now. Otherwise what was appended is at most a marker, which is
