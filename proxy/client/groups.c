@@ -27,14 +27,17 @@ struct attempt {
 static void *ask(struct attempt *attempt, enum api_key api, int16_t max_version,
                  const void *request)
 {
+    if (attempt->call.arena->failed) {
+        attempt->is_final = true;
+        error_set(attempt->error, "out of memory");
+        return NULL;
+    }
     attempt->call.api = api;
     attempt->call.max_version = max_version;
     attempt->call.request = request;
-    if (!attempt->call.arena->failed)
-        return client_call(attempt->task, attempt->client, &attempt->call, attempt->error);
-    attempt->is_final = true;
-    error_set(attempt->error, "out of memory");
-    return NULL;
+    void *response = client_call(attempt->task, attempt->client, &attempt->call, attempt->error);
+    attempt->call.request = NULL;
+    return response;
 }
 
 static bool check_code(struct attempt *attempt, int16_t code, struct slice group_id)

@@ -19,7 +19,7 @@ struct group_info {
     const char *id;
     bool is_active; /* it has members */
     struct group_offsets offsets;
-    struct string_list subscribed; /* by its members' own names; none for a streams group */
+    struct string_list subscribed; /* topics, perhaps repeated; none for a streams group */
 };
 
 struct group_listing {

@@ -28,6 +28,8 @@ struct command_option {
 
 /* clang-format off */
 #define OPTION_CONFIG {"config", 'c', "FILE", "The route table", true}
+#define OPTION_TOPIC {"topic", 0, "TOPIC", "The virtual topic", true}
+#define OPTION_ONLY_TOPIC {"topic", 0, "TOPIC", "Only this virtual topic", false}
 #define OPTION_JSON {"json", 0, NULL, "Print JSON instead of text", false}
 /* clang-format on */
 
@@ -54,6 +56,11 @@ extern const struct command check_command;
 extern const struct command status_command;
 extern const struct command import_ksql_command;
 extern const struct command import_debezium_command;
+extern const struct command plan_command;
+extern const struct command preview_command;
+extern const struct command schemas_command;
+extern const struct command verify_command;
+extern const struct command cutover_command;
 extern const struct command table_schema_command;
 
 int commands_run(int argc, char **argv);
@@ -64,6 +71,10 @@ const char *arguments_get(const struct arguments *arguments, const char *name);
 /* Leaves `*value` alone when the option was not given. False after a message on stderr. */
 MUST_USE bool arguments_get_integer(const struct arguments *arguments, const char *name,
                                     int64_t minimum, int64_t maximum, int64_t *value);
+
+/* The same, for a number with the unit ms, s, m, h or d. */
+MUST_USE bool arguments_get_duration(const struct arguments *arguments, const char *name,
+                                     int64_t *value_ms);
 
 /* Writes "kfanin COMMAND: text" to stderr, and returns `status`. */
 enum exit_status command_fail(const struct arguments *arguments, enum exit_status status,

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <strings.h>
 
 enum {
     HELP_COLUMN = 26
@@ -154,5 +155,28 @@ bool arguments_get_integer(const struct arguments *arguments, const char *name, 
     command_fail(arguments, EXIT_STATUS_USAGE,
                  "--%s must be a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"", name,
                  minimum, maximum, text);
+    return false;
+}
+
+bool arguments_get_duration(const struct arguments *arguments, const char *name, int64_t *value_ms)
+{
+    static const struct {
+        const char *name;
+        int64_t ms;
+    } units[] = {{"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {"d", 86400000}};
+    const char *text = arguments_get(arguments, name);
+    if (!text)
+        return true;
+    struct slice digits = {(const uint8_t *)text, strspn(text, "0123456789")};
+    int64_t number;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcasecmp(text + digits.size, units[i].name) == 0 &&
+            text_to_integer(digits, &number) && number <= INT32_MAX) {
+            *value_ms = number * units[i].ms;
+            return true;
+        }
+    }
+    command_fail(arguments, EXIT_STATUS_USAGE,
+                 "--%s must be a time such as 500ms, 30s, 15m, 24h or 7d, not \"%s\"", name, text);
     return false;
 }

@@ -237,14 +237,19 @@ static enum registry_answer post(struct schemas *schemas, struct task *task, con
     return answer;
 }
 
+static json_t *body_of(const struct registered *schema)
+{
+    /* Registries older than the other types refuse "schemaType", even for Avro. */
+    const char *type = strcmp(schema->type, "AVRO") == 0 ? NULL : schema->type;
+    return json_pack("{s:s%, s:s*, s:O*}", "schema", schema->text.data, schema->text.size,
+                     "schemaType", type, "references", schema->references);
+}
+
 enum registry_answer schemas_register(struct schemas *schemas, struct task *task,
                                       const char *subject, struct registered *schema,
                                       struct error *error)
 {
-    /* Registries older than the other types refuse "schemaType", even for Avro. */
-    const char *type = strcmp(schema->type, "AVRO") == 0 ? NULL : schema->type;
-    json_t *body = json_pack("{s:s%, s:s*, s:O*}", "schema", schema->text.data, schema->text.size,
-                             "schemaType", type, "references", schema->references);
+    json_t *body = body_of(schema);
     enum registry_answer answer = REGISTRY_TROUBLE;
     if (!body)
         error_set(error, "out of memory");
@@ -254,4 +259,48 @@ enum registry_answer schemas_register(struct schemas *schemas, struct task *task
         answer = pretend(schemas, subject, body, &schema->id, error);
     json_decref(body);
     return answer;
+}
+
+void schemas_stop_pretending(struct schemas *schemas)
+{
+    schemas->dry_run = false;
+    json_object_clear(schemas->by_subject);
+}
+
+bool schemas_level(struct schemas *schemas, struct task *task, const char *subject,
+                   struct arena *arena, const char **level, struct error *error)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "/config/");
+    put_subject(schemas, &path, subject);
+    buffer_printf(&path, "?defaultToGlobal=true");
+    json_t *reply;
+    enum registry_answer answer = call(schemas, task, path, NULL, &reply, error);
+    /* Some registries know no defaultToGlobal. */
+    if (answer == REGISTRY_ABSENT)
+        answer = registry_call(&schemas->client, task, "/config", NULL, &reply, error);
+    *level = arena_text(arena,
+                        slice_of(json_string_value(json_object_get(reply, "compatibilityLevel"))));
+    json_decref(reply);
+    return answer == REGISTRY_OK &&
+           ((*level && **level) ||
+            error_set(error, "the schema registry gave no compatibility rule for %s", subject));
+}
+
+bool schemas_test(struct schemas *schemas, struct task *task, const char *subject,
+                  const struct registered *schema, bool against_all, bool *is_compatible,
+                  struct error *error)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "/compatibility/subjects/");
+    put_subject(schemas, &path, subject);
+    buffer_printf(&path, against_all ? "/versions" : "/versions/latest");
+    json_t *body = body_of(schema);
+    path.failed |= !body;
+    json_t *reply;
+    enum registry_answer answer = call(schemas, task, path, body, &reply, error);
+    *is_compatible = json_is_true(json_object_get(reply, "is_compatible"));
+    json_decref(reply);
+    json_decref(body);
+    return answer == REGISTRY_OK;
 }

@@ -54,3 +54,13 @@ bool schemas_version_at(const struct schemas *schemas, const char *subject, size
 MUST_USE enum registry_answer schemas_register(struct schemas *schemas, struct task *task,
                                                const char *subject, struct registered *schema,
                                                struct error *error);
+/* Ends a dry run, and forgets the versions that it made up. */
+void schemas_stop_pretending(struct schemas *schemas);
+
+/* The subject's compatibility rule, such as "BACKWARD", or else the registry's. */
+MUST_USE bool schemas_level(struct schemas *schemas, struct task *task, const char *subject,
+                            struct arena *arena, const char **level, struct error *error);
+/* Asks whether the schema fits a subject's latest version, or all. It registers nothing. */
+MUST_USE bool schemas_test(struct schemas *schemas, struct task *task, const char *subject,
+                           const struct registered *schema, bool against_all, bool *is_compatible,
+                           struct error *error);

@@ -17,6 +17,11 @@ uint32_t commit_topic_hash(const struct virtual_topic *topic)
     return (uint32_t)(hash ^ (hash >> 32));
 }
 
+bool commit_is_tagged(struct slice metadata)
+{
+    return slice_starts_with(metadata, slice_of(TAG_MARK));
+}
+
 static bool skip(struct cursor *cursor, char expected)
 {
     bool found = cursor_left(cursor) && *cursor->at == (uint8_t)expected;
@@ -68,7 +73,7 @@ static struct commit_entry read_entry(struct cursor *cursor)
 bool commit_tag_read(struct commit_tag *tag, int64_t offset, struct slice metadata,
                      struct arena *arena)
 {
-    bool is_tagged = slice_starts_with(metadata, slice_of(TAG_MARK));
+    bool is_tagged = commit_is_tagged(metadata);
     *tag = (struct commit_tag){.raw_offset = is_tagged ? -1 : MAX(offset, -1)};
     if (!slice_starts_with(metadata, slice_of(TAG_START)))
         return is_tagged;

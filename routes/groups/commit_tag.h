@@ -9,6 +9,9 @@
  * Numbers are in base 36, and "-" is "none". RAW is the offset that the group had on the source
  * before it read any virtual topic. TOPIC is a hash of the virtual name. OFFSET is empty where it
  * equals SOURCE_OFFSET. "SIZE:METADATA" is the client's own text, and is empty for null.
+ *
+ * An entry with a SOURCE_OFFSET and the OFFSET "-" is a cutover's, on a merged layout. Its reader
+ * resumes at the virtual offset that the ledger gives for the source offsets.
  */
 #pragma once
 
@@ -19,7 +22,7 @@ struct commit_entry {
     uint32_t topic_hash;
     int32_t partition;
     int64_t source_offset;
-    int64_t offset; /* virtual; -1 once the group's offset has been deleted */
+    int64_t offset; /* virtual; -1 once deleted, when `source_offset` is too, or after a cutover */
     struct slice metadata;
 };
 
@@ -32,6 +35,7 @@ struct commit_tag {
 };
 
 uint32_t commit_topic_hash(const struct virtual_topic *topic);
+bool commit_is_tagged(struct slice metadata);
 
 /*
  * False for a commit that has no tag; `tag` then holds that commit as its raw offset. A tag that is

@@ -35,6 +35,7 @@ static const struct key client_tls_keys[] = {
     {0},
 };
 
+const char *const format_names[] = {"avro", "json", "string", "bytes", "protobuf", NULL};
 const char *const layout_names[] = {"stack", "merge", "hash", NULL};
 const char *const sasl_mechanism_names[] = {"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", NULL};
 
@@ -135,7 +136,7 @@ static const struct key limit_keys[] = {
 
 static const struct key side_keys[] = {
     KEY("format", choice, route_side, format, "How it is encoded, in the source and in the result.",
-        CHOICES("avro", "json", "string", "bytes", "protobuf")),
+        .choices = format_names),
     KEY("select", text, route_side, select_text, "Its new fields, as an SQL select list."),
     {0},
 };

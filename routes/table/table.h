@@ -194,6 +194,9 @@ enum format {
     FORMAT_PROTOBUF
 };
 
+/* As a table spells them, and then NULL. */
+extern const char *const format_names[];
+
 enum on_error {
     ON_ERROR_STOP,
     ON_ERROR_SKIP,

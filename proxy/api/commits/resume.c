@@ -1,7 +1,8 @@
 /*
  * In order of preference, a virtual partition resumes at:
  *
- *   1. its entry in the tags. If they differ, after a commit that failed in part, the lowest;
+ *   1. its entry in the tags. If they differ, after a commit that failed in part, the lowest.
+ *      A cutover's entries on a merged layout have only source offsets, which the ledger places;
  *   2. the offsets that the group had on the raw topics;
  *   3. the log start, if the group reads this topic but has nothing for this partition. It was
  * added later, or a race between replicas dropped its entry, and `latest` would lose its records;
@@ -21,6 +22,7 @@ enum {
 struct findings {
     const struct commit_entry *entry;
     bool has_raw;
+    bool is_cut_over;
     bool is_new; /* to a group that this process has seen before */
     struct slice raw_metadata;
     struct {
@@ -43,7 +45,10 @@ static struct findings examine(const struct stored_set *set, const struct resump
             commit_tag_find(&stored->tag, resumption->topic, partition);
         if (entry && (!found.entry || entry->offset < found.entry->offset))
             found.entry = entry;
-        ARENA_APPEND(&set->exchange->arena, found.raw, {at, stored->tag.raw_offset});
+        bool has_place = entry && entry->source_offset >= 0;
+        found.is_cut_over |= has_place && entry->offset < 0;
+        ARENA_APPEND(&set->exchange->arena, found.raw,
+                     {at, has_place ? entry->source_offset : stored->tag.raw_offset});
         found.has_raw |= stored->tag.raw_offset >= 0;
         found.raw_metadata = stored->raw_metadata;
         found.is_new |=
@@ -98,10 +103,10 @@ static void resume_merged(const struct stored_set *set, const struct resumption 
     struct merger *merger = set->exchange->session->worker->services->merger;
     struct merge_caller caller = merge_caller_for(set->exchange, clock_ms() + COMMIT_PATIENCE_MS);
     bool known = true;
-    if (found->entry) {
+    if (found->entry && !found->is_cut_over) {
         answer->committed_offset = found->entry->offset;
         answer->metadata = found->entry->metadata;
-    } else if (found->has_raw && topic->route->layout == LAYOUT_MERGE) {
+    } else if (found->is_cut_over || (found->has_raw && topic->route->layout == LAYOUT_MERGE)) {
         known = merger_from_sources(merger, &caller, topic, answer->partition_index,
                                     found->raw.items, found->raw.count, &answer->committed_offset);
     } else if (group_reads(set, topic)) {

@@ -1,0 +1,108 @@
+/* The commits that a cutover writes. routes/groups/commit_tag.h has their format. */
+#include "proxy/migration/handover.h"
+#include "routes/groups/commit_tag.h"
+
+#include <inttypes.h>
+
+static struct commit_tag tag_of(struct handover *handover, struct group_offset commit)
+{
+    struct commit_tag tag;
+    commit_tag_read(&tag, commit.offset, commit.metadata, &handover->migration->arena);
+    return tag;
+}
+
+/* The lowest among the topic's entries, or -1. */
+static int64_t entry_position(const struct handover *handover, const struct commit_tag *tag)
+{
+    int64_t lowest = -1;
+    FOR_EACH(entry, tag->entries)
+        if (entry->topic_hash == commit_topic_hash(handover->topic) && entry->source_offset >= 0 &&
+            (lowest < 0 || entry->source_offset < lowest))
+            lowest = entry->source_offset;
+    return lowest;
+}
+
+int64_t handover_position(struct handover *handover, struct group_offset commit)
+{
+    struct commit_tag tag = tag_of(handover, commit);
+    int64_t position = entry_position(handover, &tag);
+    return position >= 0 ? position : tag.raw_offset;
+}
+
+static struct move move_at(const struct handover *handover, const struct range *range,
+                           const char *basis)
+{
+    struct group_offset before =
+        group_offset_at(handover->group, range->span.topic->name, range->span.partition);
+    return (struct move){range->source, before, before, range->span.end, basis};
+}
+
+static void add_tagged(struct handover *handover, struct move move, const struct commit_tag *tag)
+{
+    struct arena *arena = &handover->migration->arena;
+    move.after.offset = commit_tag_real_offset(tag, move.source->real);
+    move.after.metadata = commit_tag_write(tag, arena);
+    ARENA_APPEND(arena, handover->moves, move);
+}
+
+void handover_place(struct handover *handover, const struct range *range, int64_t offset,
+                    const char *basis)
+{
+    const struct virtual_topic *topic = handover->topic;
+    struct move move = move_at(handover, range, basis);
+    struct commit_tag tag = tag_of(handover, move.before);
+    int64_t reached = entry_position(handover, &tag);
+    if (reached >= 0 && reached != offset)
+        handover_doubt(handover, "group %s has another position on %s already, in %s",
+                       handover->options->group, NAME_OF(topic), NAME_OF(range->span.topic));
+
+    enum layout layout = topic->route->layout;
+    int32_t number = (int32_t)source_number(range->source, range->span.partition);
+    int32_t first = layout == LAYOUT_STACK ? number : number % topic->partition_count;
+    for (int32_t i = 0; i < (layout == LAYOUT_HASH ? topic->partition_count : 1); i++) {
+        struct commit_entry entry = {commit_topic_hash(topic), layout == LAYOUT_HASH ? i : first,
+                                     offset, layout == LAYOUT_STACK ? offset : -1, slice_of("")};
+        commit_tag_put(&tag, range->span.topic, entry, &handover->migration->arena);
+    }
+    add_tagged(handover, move, &tag);
+}
+
+static void keep_entries(struct handover *handover, const struct commit_tag *from, bool of_topic,
+                         struct commit_tag *to)
+{
+    FOR_EACH(entry, from->entries)
+        if ((entry->topic_hash == commit_topic_hash(handover->topic)) == of_topic)
+            ARENA_APPEND(&handover->migration->arena, to->entries, *entry);
+}
+
+void handover_put_back(struct handover *handover, const struct range *range,
+                       struct group_offset saved)
+{
+    struct move move = move_at(handover, range, "saved");
+    /* A cutover leaves the old topic's commits alone, so one is put back only if it has expired. */
+    if (!range->source && move.before.offset >= 0) {
+        move.basis = "kept";
+        saved = move.before;
+    }
+    int64_t position = handover_position(handover, saved);
+    if (position >= 0 && position < range->span.start)
+        handover_doubt(
+            handover,
+            "%s partition %d: offset %" PRId64 " is lost to retention; the log starts at %" PRId64,
+            NAME_OF(range->span.topic), range->span.partition, position, range->span.start);
+
+    struct commit_tag now = tag_of(handover, move.before);
+    struct commit_tag then = tag_of(handover, saved);
+    struct commit_tag tag = {.raw_offset = then.raw_offset};
+    keep_entries(handover, &now, false, &tag);
+    keep_entries(handover, &then, true, &tag);
+    if (range->source && tag.entries.count) {
+        add_tagged(handover, move, &tag);
+        return;
+    }
+    move.after = saved;
+    if (range->source && commit_is_tagged(saved.metadata))
+        move.after =
+            (struct group_offset){saved.topic, saved.partition, then.raw_offset, slice_of("")};
+    ARENA_APPEND(&handover->migration->arena, handover->moves, move);
+}

@@ -1,0 +1,35 @@
+/* What a source holds, judged by the first and last records of each partition and by the registry.
+ */
+#pragma once
+
+#include "proxy/migration/ranges.h"
+#include "proxy/migration/router.h"
+
+struct schema_ref_list {
+    struct schema_ref *items;
+    size_t count;
+};
+
+struct side_survey {
+    unsigned formats; /* a bit for each enum format that was seen */
+    bool has_null;
+    bool is_unlike_route; /* some record isn't in the format that the route declares */
+    /* Oldest first: those of the records seen, and the subject's versions from those on. */
+    struct schema_ref_list schemas;
+};
+
+struct survey {
+    int64_t offsets; /* retained */
+    unsigned codecs; /* a bit for each enum codec that was seen */
+    struct side_survey key, value;
+    /* Why the route couldn't rewrite a record that was seen, or NULL. */
+    const char *trouble;
+    bool is_held;
+};
+
+/* `source` has a real topic. With a router, the records are also tried on the route. */
+MUST_USE bool survey_source(struct migration *migration, const struct source *source,
+                            struct router *router, struct survey *survey);
+
+/* One of a side's schemas, or its last if it has fewer; unset if it has none. */
+struct schema_ref survey_schema_at(const struct side_survey *side, size_t index);
