@@ -23,3 +23,5 @@ foreach(source ${tool_sources})
   target_link_libraries(${name} PRIVATE test_support)
   add_dependencies(integration_programs ${name})
 endforeach()
+
+add_subdirectory(fuzz)

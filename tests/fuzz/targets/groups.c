@@ -1,0 +1,66 @@
+/* Input: bytes that a group stores, read as each of their kinds. All must survive a round trip. */
+#include "routes/groups/classic.h"
+#include "routes/groups/commit_tag.h"
+#include "routes/groups/regex.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/support/tables.h"
+
+static void check_tag(struct slice bytes, const struct catalog *catalog, struct arena *arena)
+{
+    const struct real_topic *source = catalog->real_topics.items;
+    const struct virtual_topic *topic = catalog->topics.items;
+    struct commit_tag tag;
+    commit_tag_read(&tag, 7, bytes, arena);
+    /* The input is also a client's own metadata, which may look like a tag. */
+    commit_tag_put(&tag, source, (struct commit_entry){commit_topic_hash(topic), 0, 5, 9, bytes},
+                   arena);
+    assert(commit_tag_real_offset(&tag, source) <= 5);
+
+    struct commit_tag again;
+    struct slice written = fuzz_isolate(arena, commit_tag_write(&tag, arena));
+    bool is_tagged = commit_tag_read(&again, 5, written, arena);
+    assert(is_tagged && again.raw_offset == tag.raw_offset);
+    assert(again.entries.count == tag.entries.count);
+    assert(slice_equal(commit_tag_write(&again, arena), written));
+    const struct commit_entry *entry = commit_tag_find(&again, topic, 0);
+    assert(entry && entry->offset == 9 && slice_equal(entry->metadata, bytes));
+}
+
+static void check_trailer(struct slice bytes, struct slice changed, struct arena *arena)
+{
+    assert(changed.data == bytes.data ||
+           slice_equal(classic_restore(fuzz_isolate(arena, changed), arena), bytes));
+}
+
+static void check_note(struct slice bytes, struct arena *arena)
+{
+    struct member_note note;
+    if (!member_note_read(&note, bytes, arena))
+        note.regex = bytes;
+    struct member_note again;
+    bool is_note = member_note_read(&again, member_note_write(&note, arena), arena);
+    assert(is_note && slice_equal(again.regex, note.regex));
+    assert(again.virtual_names.count == note.virtual_names.count);
+}
+
+void fuzz_groups(struct slice input, struct arena *arena)
+{
+    static struct catalog *catalog;
+    if (!catalog)
+        catalog = catalog_of(TABLE_HEAD
+                             "routes:\n"
+                             "- {topic: a, source: 's_{empresa}'}\n"
+                             "- {topic: h, source: 's_{empresa}', layout: hash, partitions: 3}\n"
+                             "- {topic: m, source: 't_{empresa}', layout: merge, partitions: 2}\n",
+                             "s_spr:2 s_ron:1 t_ac:3 x:1", NULL);
+    check_tag(input, catalog, arena);
+    check_note(input, arena);
+    check_trailer(input, classic_extend_subscription(input, catalog, arena), arena);
+    check_trailer(input, classic_translate_assignment(input, catalog, arena), arena);
+
+    struct string_list names = {0};
+    classic_subscribed_topics(classic_restore(input, arena), &names, arena);
+    classic_assigned_topics(input, &names, arena);
+    ARENA_APPEND(arena, names, slice_of("all.orders"));
+    assert(regex_select(input, names, arena).count <= names.count);
+}
