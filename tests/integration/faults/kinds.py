@@ -1,0 +1,117 @@
+"""The faults. Each takes the world and a seeded generator, and mends what it broke."""
+
+from merged.traffic import wait_for_full_sync
+
+from faults.relay import Break
+from faults.sources import PARTITIONS
+from harness.cluster import leaders
+
+RECORDS_FRAME_BYTES = 500  # few frames but fetched records are this large
+
+
+def kill_the_lone_proxy(world, _):
+    world.lone.restart()
+
+
+def kill_a_replica(world, _):
+    """The first is never killed, so that its memory can be watched."""
+    world.replicas[1].kill()
+    world.flow()
+    world.replicas[1].start()
+
+
+def _lose_broker(world, end, broker):
+    end(broker)
+    world.flow()
+    world.cluster.start_broker(broker)
+    wait_for_full_sync(world.cluster)
+
+
+def roll_a_broker(world, dice):
+    _lose_broker(world, world.cluster.stop_broker, dice.choice(world.cluster.live_brokers))
+
+
+def kill_a_broker(world, dice):
+    led = dice.choice([world.ledger_topic, world.sources.table.source("spr")])
+    _lose_broker(world, world.cluster.kill_broker, world.cluster.leader(led))
+
+
+def move_leaders(world, dice):
+    table = world.sources.table
+    for company in table.companies:
+        world.cluster.move_leader(table.source(company), dice.randrange(PARTITIONS))
+    world.cluster.move_leader(world.ledger_topic)
+
+
+def move_coordinators(world, _):
+    topic = "__consumer_offsets"
+    for partition, _ in enumerate(leaders(world.cluster.address, [topic])[topic]):
+        world.cluster.move_leader(topic, partition)
+
+
+def stop_the_registry(world, dice):
+    start = len(world.lone.log)
+    with world.sandbox.registry.outage():
+        world.flow()
+        world.sources.add_column(dice.choice(world.sources.table.companies))
+        world.wait_until(lambda: "registry" in world.lone.log[start:], "a held partition")
+
+
+def fill_the_ledgers_disk(world, _):
+    """Only the lone proxy's merged topics may wait."""
+    waiting = [group for group in world.groups if group.name in ("lone-merge", "lone-hash")]
+
+    def only_the_others_move():
+        counts = [len(group.seen) for group in waiting]
+        world.flow([group for group in world.groups if group not in waiting])
+        return counts == [len(group.seen) for group in waiting]
+
+    with world.disk.full(world.lone.process.pid):
+        if world.disk.is_mounted:  # or else the limit holds for the log too
+            world.lone.wait_for_log("can't write: No space left on device")
+        world.wait_until(only_the_others_move, "the disk to fill")
+
+
+def _break_frames(world, dice, count, stall_s, cuts):
+    """On each relay, `count` requests, replies, and replies with records."""
+    breaks = []
+    for relay in [world.broker_relay, *world.client_relays]:
+        for to_server, min_bytes in [(True, 0), (False, 0), (False, RECORDS_FRAME_BYTES)] * count:
+            breaks.append(Break(to_server, dice.random(), stall_s, cuts, min_bytes))
+            relay.inflict(breaks[-1])
+    world.wait_until(lambda: all(each.over.is_set() for each in breaks), "the broken frames")
+
+
+def cut_connections(world, dice):
+    _break_frames(world, dice, count=4, stall_s=0, cuts=True)
+
+
+def stall_connections(world, dice):
+    _break_frames(world, dice, count=2, stall_s=dice.uniform(1, 3), cuts=False)
+
+
+def stall_connections_for_good(world, dice):
+    _break_frames(world, dice, count=1, stall_s=None, cuts=True)
+
+
+def replace_members(world, _):
+    for group in world.groups:
+        group.leave()
+        group.join()
+
+
+QUICK = [
+    kill_the_lone_proxy,
+    kill_a_replica,
+    roll_a_broker,
+    kill_a_broker,
+    move_leaders,
+    move_coordinators,
+    stop_the_registry,
+    fill_the_ledgers_disk,
+    cut_connections,
+    stall_connections,
+    replace_members,
+]
+# The last lasts until a client's own timeout.
+ALL = [*QUICK, stall_connections_for_good]

@@ -1,0 +1,75 @@
+"""Rounds of every fault in a seeded order, under traffic, and then a check of the whole history."""
+
+import collections
+import os
+import random
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from faults import kinds
+from faults.world import World
+
+SEED = int(os.environ.get("KFANIN_SEED", "1"))
+SOAK_S = float(os.environ.get("KFANIN_SOAK_MINUTES", "30")) * 60
+CACHE_BYTES = 64 << 20
+ALLOWED_GROWTH_BYTES = 8 << 20
+
+
+def shuffled(faults, dice):
+    return dice.sample(faults, len(faults))
+
+
+def suffer(world, fault, dice):
+    """No consumer hangs: each must read what is written after the fault."""
+    started = time.monotonic()
+    print(f"{time.strftime('%T')} seed {SEED}: {fault.__name__}", end="", flush=True)
+    fault(world, dice)
+    world.flow()
+    errors = collections.Counter()
+    for group in world.groups:
+        errors += group.errors
+        group.errors.clear()
+    print(f", {time.monotonic() - started:.1f} s; consumers reported {dict(errors)}", flush=True)
+
+
+def resident_bytes(proxy):
+    status = Path(f"/proc/{proxy.process.pid}/status").read_text()
+    return int(re.search(r"RssAnon:\s*(\d+) kB", status)[1]) << 10
+
+
+def fill_the_caches(world):
+    """Until they are full, memory grows with good reason."""
+    usual, world.sources.padding_bytes = world.sources.padding_bytes, 200_000
+    count = len(world.traffic.committed) + CACHE_BYTES // world.sources.padding_bytes
+    world.wait_until(lambda: len(world.traffic.committed) > count, "large records")
+    world.sources.padding_bytes = usual
+    world.flow()
+
+
+def test_one_round_of_faults(sandbox):
+    world, dice = World(sandbox, SEED), random.Random(SEED)
+    with world.running():
+        for fault in shuffled(kinds.QUICK, dice):
+            suffer(world, fault, dice)
+    world.check()
+
+
+@pytest.mark.long
+@pytest.mark.timeout(SOAK_S + 900)
+def test_many_rounds_with_flat_memory(sandbox):
+    world, dice = World(sandbox, SEED), random.Random(SEED)
+    sizes, waiting = [], []
+    with world.running():
+        fill_the_caches(world)
+        deadline = time.monotonic() + SOAK_S
+        while time.monotonic() < deadline:
+            waiting = waiting or shuffled(kinds.ALL, dice)
+            suffer(world, waiting.pop(), dice)
+            sizes.append(resident_bytes(world.replicas[0]))
+    print(f"{len(sizes)} faults, {len(world.committed())} records; MiB: {[s >> 20 for s in sizes]}")
+    world.check()
+    third = len(sizes) // 3
+    assert max(sizes[third:]) <= max(sizes[:third]) + ALLOWED_GROWTH_BYTES

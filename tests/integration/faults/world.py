@@ -1,0 +1,128 @@
+"""
+Everything that the faults are done to, with traffic running through it:
+
+    producers -> brokers -> relay -> a lone proxy, ledger on disk    -> relay -> a group per layout
+                                  -> two replicas, ledger in a topic -> relay -> a group per layout
+"""
+
+import contextlib
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from merged.traffic import Traffic
+
+from faults import history
+from faults.disk import Disk
+from faults.group import CLASSIC, KIP_848, Group
+from faults.relay import Relay
+from faults.sources import PARTITIONS, Sources
+from harness.ports import HOST, PortBlock
+from harness.wait import wait_until
+
+LAYOUTS = {"stack": {}, "merge": {"partitions": 2}, "hash": {"partitions": 3}}
+OTHER_HOSTS = ["127.0.0.2", "127.0.0.3"]
+PROXY_PORTS = 5  # the bootstrap port, and those of brokers 0 to 3
+
+
+class World:
+    def __init__(self, sandbox, seed):
+        self.sandbox = sandbox
+        self.cluster = sandbox.private_cluster(
+            3, listeners={"RELAYED": "PLAINTEXT"}, advertised_hosts={"RELAYED": OTHER_HOSTS[0]}
+        )
+        ports = [self._relayed_port(broker) for broker in self.cluster.addresses]
+        self.broker_relay = sandbox.enter(Relay(OTHER_HOSTS[0], ports, [HOST]))
+        self._upstream = {"bootstrap": [f"{OTHER_HOSTS[0]}:{port}" for port in ports]}
+        self.sources = Sources(sandbox, seed)
+        self.sources.table.create(None, PARTITIONS, replicas=3, config={"min.insync.replicas": 2})
+
+        self.disk = sandbox.enter(Disk(sandbox.directory / "ledger"))
+        self.ledger_topic = sandbox.name("ledger")
+        self.client_relays, self.groups = [], []
+        (self.lone,) = self._deploy("lone", {"path": str(self.disk.path)}, 1, CLASSIC)
+        self.replicas = self._deploy("replicas", {"topic": self.ledger_topic}, 2, KIP_848)
+        self.traffic = Traffic(self.sources, pause_s=0.05)
+        self._done = threading.Event()
+        self._jobs = []
+
+    @contextlib.contextmanager
+    def running(self):
+        """At the end the producers stop, and every group must read and commit all they wrote."""
+        with ThreadPoolExecutor() as pool, contextlib.ExitStack() as stack:
+            stack.callback(self._done.set)
+            stack.callback(self.traffic.stopping.set)
+            writers = [self.traffic.write_plainly, self.traffic.write_in_transactions]
+            self._jobs = [pool.submit(job) for job in [*writers, self._consume]]
+            self.flow()
+            yield
+            self.traffic.stopping.set()
+            self.wait_until(lambda: all(job.done() for job in self._jobs[:-1]), "the producers")
+            self._wait_for_groups(self.committed(), self.groups)
+            for group in self.groups:
+                self.wait_until(group.has_committed_all, f"{group.name} to commit")
+
+    def committed(self, first=0):
+        return [self.sources.facts[record.timestamp] for record in self.traffic.committed[first:]]
+
+    def flow(self, groups=None):
+        """Waits until every company writes more, and the groups have read that."""
+        first = len(self.traffic.committed)
+        self.wait_until(
+            lambda: len({fact[:2] for fact in self.committed(first)}) == 3 * PARTITIONS,
+            "records in every source partition",
+        )
+        self._wait_for_groups(self.committed(first), groups or self.groups)
+
+    def wait_until(self, condition, what):
+        def check():
+            for job in self._jobs:
+                if job.done():
+                    job.result()
+            return condition()
+
+        wait_until(check, what)
+
+    def check(self):
+        committed = self.committed()
+        for group in self.groups:
+            group.replay()
+            try:
+                history.check(group.deliveries, committed)
+            except history.Violation as violation:
+                raise history.Violation(f"{group.name}: {violation}") from None
+
+    def _wait_for_groups(self, facts, groups):
+        for group in groups:
+            self.wait_until(lambda g=group: g.seen.issuperset(facts), f"{group.name} to catch up")
+
+    def _consume(self):
+        while not self._done.is_set():
+            for group in self.groups:
+                group.poll()
+            time.sleep(0.02)
+
+    def _relayed_port(self, broker):
+        return int(self.cluster.listener_address("RELAYED", broker).rsplit(":", 1)[1])
+
+    def _deploy(self, name, ledger, count, stack_protocol):
+        sandbox, table, hosts = self.sandbox, self.sources.table, OTHER_HOSTS[:count]
+        ports = sandbox.enter(contextlib.closing(PortBlock()))
+        self.client_relays.append(sandbox.enter(Relay(HOST, ports[:PROXY_PORTS], hosts)))
+        routes = [
+            table.route(topic=sandbox.name(layout), layout=layout, **settings)
+            for layout, settings in LAYOUTS.items()
+        ]
+        changes = {"upstream": self._upstream, "ledger": ledger, "routes": routes}
+        proxies = [
+            sandbox.proxy(table.route_table(), listen={"host": host, "port": ports[0]}, **changes)
+            for host in hosts
+        ]
+        for layout in LAYOUTS:
+            protocol = stack_protocol if layout == "stack" else CLASSIC
+            address, topic = f"{HOST}:{ports[0]}", sandbox.name(layout)
+            group = sandbox.enter(Group(f"{name}-{layout}", address, topic, self.sources, protocol))
+            group.join()
+            group.join()
+            self.groups.append(group)
+        return proxies
