@@ -6,6 +6,7 @@
 /* The map knows an entry by a hash of its key. The key's two parts follow the value. */
 struct entry {
     uint64_t hash;
+    size_t bytes;
     struct slice first, second;
     alignas(max_align_t) uint8_t value[];
 };
@@ -26,7 +27,9 @@ void *memo_get(const struct memo *memo, struct slice first, struct slice second)
 void memo_forget(struct memo *memo, struct slice first, struct slice second)
 {
     uint64_t hash = hash_of(first, second);
-    free(map_remove(&memo->entries, SLICE_OVER(hash)));
+    struct entry *entry = map_remove(&memo->entries, SLICE_OVER(hash));
+    memo->bytes -= entry ? entry->bytes : 0;
+    free(entry);
 }
 
 static struct slice copy_to(uint8_t *at, struct slice bytes)
@@ -37,21 +40,25 @@ static struct slice copy_to(uint8_t *at, struct slice bytes)
 void *memo_put(struct memo *memo, struct slice first, struct slice second, size_t size)
 {
     memo_forget(memo, first, second);
-    struct entry *entry = calloc(1, sizeof *entry + size + first.size + second.size);
+    size_t bytes = sizeof(struct entry) + size + first.size + second.size;
+    struct entry *entry = calloc(1, bytes);
     if (!entry)
         return NULL;
     entry->hash = hash_of(first, second);
     entry->first = copy_to(entry->value + size, first);
     entry->second = copy_to(entry->value + size + first.size, second);
-    if (map_put(&memo->entries, SLICE_OVER(entry->hash), entry))
+    entry->bytes = bytes;
+    if (map_put(&memo->entries, SLICE_OVER(entry->hash), entry)) {
+        memo->bytes += bytes;
         return entry->value;
+    }
     free(entry);
     return NULL;
 }
 
 void memo_trim(struct memo *memo, size_t limit)
 {
-    if (memo->entries.count > limit)
+    if (memo->entries.count > limit || memo->bytes / 1024 > limit)
         memo_deinit(memo);
 }
 
@@ -61,4 +68,5 @@ void memo_deinit(struct memo *memo)
     for (void *entry; (entry = map_next(&memo->entries, &position));)
         free(entry);
     map_deinit(&memo->entries);
+    memo->bytes = 0;
 }

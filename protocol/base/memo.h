@@ -8,6 +8,7 @@
 
 struct memo {
     struct map entries;
+    size_t bytes;
 };
 
 /* The key is both parts. Gives NULL if nothing is remembered. */
@@ -15,6 +16,7 @@ void *memo_get(const struct memo *memo, struct slice first, struct slice second)
 /* Replaces what was there with `size` zeroed bytes. NULL when out of memory. */
 MUST_USE void *memo_put(struct memo *memo, struct slice first, struct slice second, size_t size);
 void memo_forget(struct memo *memo, struct slice first, struct slice second);
-/* Forgets everything if there is more than `limit`. */
+/* Forgets everything if there are more than `limit` entries, or more than a KiB for each of those.
+ */
 void memo_trim(struct memo *memo, size_t limit);
 void memo_deinit(struct memo *memo);

@@ -1,5 +1,7 @@
 #include "protocol/messages/partition_map.h"
 
+#define MIXER 0x9e3779b97f4a7c15U
+
 enum {
     FIRST_CAPACITY = 32
 };
@@ -11,9 +13,12 @@ struct partition_entry {
     void *value; /* NULL in an unused entry */
 };
 
-static struct partition_entry key_of(struct slice topic, int32_t partition)
+/* The arena's address is a seed, so that a peer can't choose partitions that all collide. */
+static struct partition_entry key_of(const struct partition_map *map, struct slice topic,
+                                     int32_t partition)
 {
-    uint64_t hash = (slice_hash(topic) + (uint32_t)partition) * 0x9e3779b97f4a7c15U;
+    uint64_t hash = (slice_hash(topic) + (uintptr_t)map->arena + (uint32_t)partition) * MIXER;
+    hash = (hash ^ hash >> 32) * MIXER;
     return (struct partition_entry){hash >> 32, topic, partition, NULL};
 }
 
@@ -31,7 +36,7 @@ static struct partition_entry *probe(const struct partition_map *map,
 
 void *partition_map_get(const struct partition_map *map, struct slice topic, int32_t partition)
 {
-    struct partition_entry key = key_of(topic, partition);
+    struct partition_entry key = key_of(map, topic, partition);
     return map->count ? probe(map, &key)->value : NULL;
 }
 
@@ -55,7 +60,7 @@ bool partition_map_add(struct partition_map *map, struct slice topic, int32_t pa
 {
     if (map->count * 2 >= map->capacity && !grow(map))
         return false;
-    struct partition_entry key = key_of(topic, partition);
+    struct partition_entry key = key_of(map, topic, partition);
     struct partition_entry *entry = probe(map, &key);
     if (entry->value)
         return false;

@@ -88,9 +88,10 @@ bool handle_describe_configs(struct exchange *exchange, void *message)
     struct described_resource_list results = {0};
     struct config_resource_list real = {0};
     FOR_EACH(asked, request->topics) {
-        const struct virtual_topic *topic = asked->resource_type == CONFIG_RESOURCE_TOPIC
-                                                ? catalog_virtual(exchange->catalog, asked->name)
-                                                : NULL;
+        const struct virtual_topic *topic =
+            asked->resource_type == CONFIG_RESOURCE_TOPIC
+                ? visible(exchange, catalog_virtual(exchange->catalog, asked->name))
+                : NULL;
         struct described_resource result;
         if (!topic)
             ARENA_APPEND(&exchange->arena, real, *asked);

@@ -1,5 +1,10 @@
 #include "proxy/api/handlers.h"
 
+/* Decoded, a list's entry takes up to 100 bytes. This bounds the work that a request can cause. */
+enum {
+    DECODED_REQUEST_MAX_BYTES = 8 * 1024 * 1024
+};
+
 /* An API that has none is relayed unread. */
 static handler *const handlers[API_KEY_LIMIT] = {
     [API_API_VERSIONS] = handle_api_versions,
@@ -53,6 +58,12 @@ bool dispatch_request(struct exchange *exchange, struct slice body)
         return exchange_relay(exchange);
     if (!header->api->request)
         return handle(exchange, NULL);
+    size_t later_limit = exchange->arena.limit;
+    exchange->arena.limit = exchange->arena.allocated + DECODED_REQUEST_MAX_BYTES;
     void *request = request_decode(header, body, &exchange->arena, error);
+    exchange->arena.limit = later_limit;
+    if (exchange->arena.failed)
+        return error_set(error, "a %s request has too many entries: it may take %d MiB decoded",
+                         header->api->name, DECODED_REQUEST_MAX_BYTES >> 20);
     return request && handle(exchange, request);
 }

@@ -16,6 +16,7 @@ struct question {
 struct questions {
     struct question *items;
     size_t count;
+    struct partition_map named; /* by the client, in its own terms */
 };
 
 static void set_offset(struct exchange *exchange, struct listed_partition *answer, int64_t offset)
@@ -52,7 +53,12 @@ static bool consider(struct exchange *exchange, struct slice name,
                                         .timestamp = -1,
                                         .offset = -1,
                                         .leader_epoch = -1};
-    const struct virtual_topic *topic = catalog_virtual(exchange->catalog, name);
+    /* As a broker does. Each repeat would otherwise take a round of its own. */
+    if (!partition_map_add(&questions->named, name, asked->partition_index, answer)) {
+        answer->error_code = KAFKA_INVALID_REQUEST;
+        return true;
+    }
+    const struct virtual_topic *topic = visible(exchange, catalog_virtual(exchange->catalog, name));
     struct question question = {name, *asked, topic != NULL, answer};
     if (topic && !virtual_topic_may_have(topic, asked->partition_index)) {
         answer->error_code = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
@@ -134,12 +140,12 @@ bool handle_list_offsets(struct exchange *exchange, void *message)
     struct list_offsets_request *request = message;
     bool any_virtual = false;
     FOR_EACH(topic, request->topics)
-        any_virtual |= catalog_virtual(exchange->catalog, topic->name) != NULL;
+        any_virtual |= visible(exchange, catalog_virtual(exchange->catalog, topic->name)) != NULL;
     if (!any_virtual)
         return exchange_relay(exchange);
 
     struct list_offsets_response reply = {0};
-    struct questions questions = {0};
+    struct questions questions = {.named.arena = &exchange->arena};
     FOR_EACH(topic, request->topics) {
         size_t count = topic->partitions.count;
         struct listed_partition *answers =

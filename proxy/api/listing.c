@@ -1,5 +1,6 @@
 #include "proxy/api/listing.h"
 
+#include "proxy/api/visibility.h"
 #include "routes/groups/names.h"
 
 enum {
@@ -102,7 +103,7 @@ static struct metadata_topic describe_topic(const struct listing *listing,
         if (real->topic_authorized_operations != INT32_MIN)
             described.topic_authorized_operations = operations;
     }
-    if (any_denied && !any_allowed) {
+    if (!any_allowed && (any_denied || !visible(listing->exchange, topic))) {
         described.error_code = KAFKA_TOPIC_AUTHORIZATION_FAILED;
         return described;
     }
@@ -153,11 +154,22 @@ struct metadata_response *listing_of(struct exchange *exchange, struct string_li
         return NULL;
 
     struct listing listing = listing_over(exchange, response, false);
+    /* Like a broker, say that a name is unknown only to a client that may describe it. */
+    struct string_list absent = {0};
+    FOR_EACH(name, names) {
+        if (!catalog_virtual(exchange->catalog, *name))
+            ARENA_APPEND(arena, absent, *name);
+    }
+    struct partition_map denied;
+    if (!visibility_find_denied(exchange, absent, &denied))
+        return NULL;
     struct metadata_topic_list topics = {0};
     struct partition_map listed = {.arena = arena};
     FOR_EACH(name, names) {
         const struct virtual_topic *topic = catalog_virtual(exchange->catalog, *name);
-        struct metadata_topic unknown = {.error_code = KAFKA_UNKNOWN_TOPIC_OR_PARTITION,
+        struct metadata_topic unknown = {.error_code = partition_map_get(&denied, *name, 0)
+                                                           ? KAFKA_TOPIC_AUTHORIZATION_FAILED
+                                                           : KAFKA_UNKNOWN_TOPIC_OR_PARTITION,
                                          .name = *name,
                                          .topic_authorized_operations = INT32_MIN};
         if (partition_map_add(&listed, *name, -1, name))

@@ -6,12 +6,13 @@
 #include <stdlib.h>
 
 /* The name that the proxy must answer for, or null if the topic is the broker's business. */
-static struct slice our_name(const struct catalog *catalog,
-                             const struct metadata_request_topic *topic)
+static struct slice our_name(struct exchange *exchange, const struct metadata_request_topic *topic)
 {
+    const struct catalog *catalog = exchange->catalog;
     if (uuid_is_zero(topic->topic_id))
         return catalog_reserves(catalog, topic->name) ? topic->name : SLICE_NULL;
-    const struct virtual_topic *found = catalog_virtual_by_id(catalog, topic->topic_id);
+    const struct virtual_topic *found =
+        visible(exchange, catalog_virtual_by_id(catalog, topic->topic_id));
     return found ? found->name : SLICE_NULL;
 }
 
@@ -20,7 +21,7 @@ static struct metadata_response *describe_named(struct exchange *exchange,
 {
     /* A client keeps the answer for minutes, so it should hold the sources of this moment. */
     FOR_EACH(topic, request->topics) {
-        if (our_name(exchange->catalog, topic).data ||
+        if (our_name(exchange, topic).data ||
             (!uuid_is_zero(topic->topic_id) &&
              !catalog_real_by_id(exchange->catalog, topic->topic_id)))
             exchange_refresh(exchange);
@@ -28,7 +29,7 @@ static struct metadata_response *describe_named(struct exchange *exchange,
     struct string_list ours = {0};
     size_t kept = 0;
     FOR_EACH(topic, request->topics) {
-        struct slice name = our_name(exchange->catalog, topic);
+        struct slice name = our_name(exchange, topic);
         if (name.data)
             ARENA_APPEND(&exchange->arena, ours, name);
         else

@@ -65,15 +65,15 @@ static bool extend(struct arena *arena, struct view owner, const char *name, siz
     return true;
 }
 
-static bool is_ours(const struct catalog *catalog, struct view topic)
+static bool is_ours(struct exchange *exchange, struct view topic)
 {
     const struct slice *name = field_at(topic, "name");
     const struct uuid *id = field_at(topic, "topic_id");
     const int8_t *type = field_at(topic, "resource_type");
     if (type && *type != CONFIG_RESOURCE_TOPIC)
         return false;
-    return name->data ? catalog_reserves(catalog, *name)
-                      : id && catalog_virtual_by_id(catalog, *id);
+    return name->data ? catalog_reserves(exchange->catalog, *name)
+                      : id && visible(exchange, catalog_virtual_by_id(exchange->catalog, *id));
 }
 
 static void set_error(struct view result, int16_t error_code)
@@ -116,7 +116,7 @@ static struct refused take_ours(struct exchange *exchange, void *message)
     size_t kept = 0;
     for (size_t i = 0; i < topics.count; i++) {
         struct view topic = element_of(request, "topics", i);
-        if (is_ours(exchange->catalog, topic)) {
+        if (is_ours(exchange, topic)) {
             uint8_t *copy = arena_alloc(&exchange->arena, 1, size);
             if (copy)
                 ARENA_APPEND(&exchange->arena, refused,
@@ -173,7 +173,7 @@ bool handle_create_topics(struct exchange *exchange, void *message)
     if (!response)
         return false;
     FOR_EACH(topic, response->topics) {
-        if (catalog_virtual(exchange->catalog, topic->name))
+        if (visible(exchange, catalog_virtual(exchange->catalog, topic->name)))
             topic->error_code = KAFKA_TOPIC_ALREADY_EXISTS;
     }
     return exchange_reply(exchange, response);

@@ -292,7 +292,7 @@ bool tls_check_table(const struct table *table, struct log *log, struct error *e
             log_error(log, "%s: cert has expired", section_names[side]);
         else if (end && left / DAY_SECONDS < EXPIRY_WARNING_DAYS)
             log_warning(log, "%s: cert expires within %d days", section_names[side],
-                        (int)(left / DAY_SECONDS) + 1);
+                        (int)((left + DAY_SECONDS - 1) / DAY_SECONDS));
     }
     return true;
 }

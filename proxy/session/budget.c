@@ -13,6 +13,7 @@ enum {
 struct budget {
     size_t connections_possible;
     atomic_size_t connections, bytes, waiters;
+    atomic_uint_least64_t refused_connections, closed_for_memory;
     atomic_bool is_overdrawn;
     struct bell freed;
 };
@@ -34,6 +35,12 @@ void budget_free(struct budget *budget)
     if (budget)
         bell_deinit(&budget->freed);
     free(budget);
+}
+
+struct budget_totals budget_totals(const struct budget *budget)
+{
+    return (struct budget_totals){budget->connections, budget->bytes, budget->refused_connections,
+                                  budget->closed_for_memory};
 }
 
 static size_t limit_of(const struct share *share)
@@ -66,6 +73,7 @@ bool share_init(struct share *share, struct budget *budget, const struct limits 
         return true;
     }
     budget->connections--;
+    budget->refused_connections++;
     return error_set(error, "there are %zu connections already, all that %s allows", most,
                      most < (size_t)limits->connections ? "the limit on open files"
                                                         : "limits.connections");
@@ -105,12 +113,14 @@ bool share_hold(struct share *share, size_t held_bytes, int64_t *deadline_ms, st
     int64_t stalled_ms = share->since_ms + share->limits->stall_ms;
     *deadline_ms = MIN(*deadline_ms, now_ms < stalled_ms ? stalled_ms : now_ms + STALL_CHECK_MS);
 
-    if (share->bytes > before + SHARE_FREE_BYTES && used > limit_of(share))
-        return error_set(error, "limits.memory_mb has no room for its %zu bytes", held_bytes);
+    bool overflows = share->bytes > before + SHARE_FREE_BYTES && used > limit_of(share);
     bool is_short = used > limit_of(share) / 2 || share->budget->waiters;
-    return now_ms < stalled_ms || !is_short ||
-           error_set(error, "it kept %zu bytes for over limits.stall_ms while memory was short",
-                     held_bytes);
+    if (!overflows && (now_ms < stalled_ms || !is_short))
+        return true;
+    share->budget->closed_for_memory++;
+    return error_set(error, "it holds %zu bytes, %s", held_bytes,
+                     overflows ? "for which limits.memory_mb has no room"
+                               : "for longer than limits.stall_ms, and memory is short");
 }
 
 static bool try_reserve(struct share *share, size_t more_bytes)

@@ -26,6 +26,13 @@ struct budget;
 MUST_USE struct budget *budget_new(void);
 void budget_free(struct budget *budget);
 
+struct budget_totals {
+    size_t connections, bytes;
+    uint64_t refused_connections, closed_for_memory;
+};
+
+struct budget_totals budget_totals(const struct budget *budget);
+
 struct share {
     struct budget *budget; /* NULL unless the connection is counted */
     const struct limits *limits;
@@ -48,5 +55,5 @@ MUST_USE bool share_reserve(struct share *share, struct task *task, size_t held_
                             size_t more_bytes);
 void share_end_request(struct share *share);
 
-/* How large a reply should be now, where its size is ours to choose. */
+/* How large the reply to a Fetch should be now. */
 size_t share_fair_bytes(const struct share *share);

@@ -19,6 +19,7 @@ void exchange_init(struct exchange *exchange, struct session *session,
 {
     *exchange =
         (struct exchange){.session = session, .header = *header, .arena.limit = DECODED_MAX_BYTES};
+    exchange->hidden.arena = &exchange->arena;
     exchange->outer = session->exchange;
     session->exchange = exchange;
     exchange->frame = arena_adopt(&exchange->arena, frame);
@@ -63,7 +64,8 @@ static bool write_frame(struct exchange *exchange, struct stream *to, struct sli
 {
     if (exchange->arena.failed)
         return exchange_out_of_memory(exchange);
-    return stream_write(to, frame, write_deadline_ms(exchange), &exchange->session->error);
+    return !exchange->has_failed &&
+           stream_write(to, frame, write_deadline_ms(exchange), &exchange->session->error);
 }
 
 /* Frees the encoding's bytes. */
@@ -72,6 +74,7 @@ static bool write_encoding(struct exchange *exchange, struct stream *to, struct 
     frame->bytes.failed |= exchange->arena.failed || frame->arena->failed;
     exchange->writing_bytes = frame->bytes.size;
     bool written =
+        !exchange->has_failed &&
         stream_write_encoding(to, frame, write_deadline_ms(exchange), &exchange->session->error);
     exchange->writing_bytes = 0;
     buffer_deinit(&frame->bytes);

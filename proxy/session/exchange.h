@@ -33,7 +33,9 @@ struct exchange {
     struct exchange *outer;      /* the one that this interrupts */
     const struct buffer *output; /* what a handler builds outside the arena, to be counted */
     size_t writing_bytes;
-    bool login_proved; /* the broker has answered this client in this exchange */
+    struct partition_map hidden; /* see visibility.h */
+    bool has_failed;             /* where that could not be returned; the session has the error */
+    bool login_proved;           /* the broker has answered this client in this exchange */
 };
 
 /* Takes the frame. */
@@ -75,9 +77,6 @@ MUST_USE bool exchange_reply_with_frame(struct exchange *exchange, struct slice 
 bool exchange_out_of_memory(struct exchange *exchange);
 
 /* By name where the message has one, or else by id. */
-#define VIRTUAL_TOPIC_OF(exchange, topic)                                     \
-    ((topic)->name.data ? catalog_virtual((exchange)->catalog, (topic)->name) \
-                        : catalog_virtual_by_id((exchange)->catalog, (topic)->topic_id))
 #define REAL_TOPIC_OF(exchange, topic)                                     \
     ((topic)->name.data ? catalog_real((exchange)->catalog, (topic)->name) \
                         : catalog_real_by_id((exchange)->catalog, (topic)->topic_id))

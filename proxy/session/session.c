@@ -12,6 +12,8 @@ enum {
     /* A client may close its side and still read, or leave requests that need no reply. */
     HANG_UP_GRACE_MS = 2000,
     REQUESTS_PER_TURN = 64,
+    /* A consumer of a few thousand partitions must not look stalled between its requests. */
+    REMEMBERED_FREE_BYTES = 1024 * 1024,
 };
 
 struct arrival {
@@ -23,6 +25,9 @@ struct arrival {
 static size_t held_bytes(const struct session *session)
 {
     size_t bytes = stream_held_bytes(session->client) + stream_held_bytes(session->upstream);
+    size_t remembered = session->fetched_partitions.bytes + session->classic_members.bytes +
+                        session->consumer_members.bytes;
+    bytes += remembered > REMEMBERED_FREE_BYTES ? remembered : 0;
     for (const struct exchange *exchange = session->exchange; exchange; exchange = exchange->outer)
         bytes += exchange_held_bytes(exchange);
     return bytes;
@@ -256,6 +261,7 @@ static void run_session(struct task *task, void *argument)
     stream_free(session->client);
     stream_free(session->upstream);
     memo_deinit(&session->fetched_partitions);
+    memo_deinit(&session->visible_topics);
     memo_deinit(&session->rights);
     memo_deinit(&session->classic_members);
     memo_deinit(&session->consumer_members);

@@ -48,7 +48,7 @@ struct session {
     size_t in_flight_count;
 
     /* What the handlers remember between requests. */
-    struct memo fetched_partitions, rights, classic_members, consumer_members;
+    struct memo fetched_partitions, visible_topics, rights, classic_members, consumer_members;
     uint64_t fetch_turn;
 };
 

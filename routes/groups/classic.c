@@ -123,22 +123,38 @@ struct slice classic_extend_subscription(struct slice bytes, const struct catalo
     return write_with_trailer(&original, &changed, false, arena);
 }
 
-static void assign(struct parsed *assignment, struct slice name, int32_t partition,
-                   struct arena *arena)
+struct slice classic_withhold(struct slice bytes, bool is_assignment,
+                              const struct partition_map *names, struct arena *arena)
 {
-    struct listed *topic = NULL;
-    FOR_EACH(listed, assignment->topics)
-        topic = slice_equal(listed->name, name) ? listed : topic;
-    if (!topic)
-        topic = ARENA_PUSH(arena, assignment->topics);
-    if (!topic)
-        return;
-    topic->name = name;
-    FOR_EACH(assigned, topic->partitions) {
-        if (*assigned == partition)
-            return;
+    struct slice own = names->count ? classic_restore(bytes, arena) : bytes;
+    if (own.data == bytes.data)
+        return bytes;
+    struct parsed original = parse(own, is_assignment, arena);
+    struct parsed changed = parse(bytes, is_assignment, arena);
+    size_t kept = 0;
+    FOR_EACH(topic, changed.topics) {
+        if (!partition_map_get(names, topic->name, 0))
+            changed.topics.items[kept++] = *topic;
     }
-    ARENA_APPEND(arena, topic->partitions, partition);
+    changed.topics.count = kept;
+    return original.version.data ? write_with_trailer(&original, &changed, is_assignment, arena)
+                                 : bytes;
+}
+
+/* `index` has each topic under partition -1, and each partition that it has been given. */
+static void assign(struct parsed *assignment, struct partition_map *index, struct slice name,
+                   int32_t partition)
+{
+    size_t *position = partition_map_get(index, name, -1);
+    if (!position) {
+        position = ARENA_NEW(index->arena, size_t, 1);
+        if (!position || !ARENA_APPEND(index->arena, assignment->topics, {.name = name}))
+            return;
+        *position = assignment->topics.count - 1;
+        partition_map_add(index, name, -1, position);
+    }
+    if (partition_map_add(index, name, partition, position))
+        ARENA_APPEND(index->arena, assignment->topics.items[*position].partitions, partition);
 }
 
 struct slice classic_translate_assignment(struct slice bytes, const struct catalog *catalog,
@@ -146,6 +162,7 @@ struct slice classic_translate_assignment(struct slice bytes, const struct catal
 {
     struct parsed original = parse(bytes, true, arena);
     struct parsed changed = {0};
+    struct partition_map index = {.arena = arena};
     bool any_virtual = false;
     FOR_EACH(listed, original.topics) {
         const struct virtual_topic *topic = catalog_virtual(catalog, listed->name);
@@ -156,9 +173,9 @@ struct slice classic_translate_assignment(struct slice bytes, const struct catal
             struct source_partition at;
             for (int32_t position = 0;
                  stands && virtual_topic_next_source(topic, *partition, &position, &at);)
-                assign(&changed, at.source->real->name, at.partition, arena);
+                assign(&changed, &index, at.source->real->name, at.partition);
             if (!topic)
-                assign(&changed, listed->name, *partition, arena);
+                assign(&changed, &index, listed->name, *partition);
         }
     }
     return any_virtual ? write_with_trailer(&original, &changed, true, arena) : bytes;

@@ -14,7 +14,7 @@
  */
 #pragma once
 
-#include "protocol/base/arena.h"
+#include "protocol/messages/partition_map.h"
 #include "protocol/messages/shape.h"
 #include "routes/catalog/catalog.h"
 
@@ -27,6 +27,9 @@ MUST_USE struct slice classic_extend_subscription(struct slice bytes, const stru
 MUST_USE struct slice classic_translate_assignment(struct slice bytes,
                                                    const struct catalog *catalog,
                                                    struct arena *arena);
+/* Takes the topics that `names` has under partition 0 out of a new list. */
+MUST_USE struct slice classic_withhold(struct slice bytes, bool is_assignment,
+                                       const struct partition_map *names, struct arena *arena);
 /* The client's own bytes, of either kind. Gives `bytes` itself if they have no trailer. */
 MUST_USE struct slice classic_restore(struct slice bytes, struct arena *arena);
 

@@ -1,5 +1,6 @@
 #include "routes/groups/names.h"
 
+#include "protocol/base/map.h"
 #include "protocol/messages/partition_map.h"
 
 bool names_include(struct string_list names, struct slice name)
@@ -48,12 +49,23 @@ struct string_list names_of_sources(struct string_list names, const struct catal
 
 const struct source *names_find_conflict(struct string_list names, const struct catalog *catalog)
 {
+    struct map sources = {0};
+    bool is_mapped = true;
     FOR_EACH(name, names) {
         const struct real_topic *real = catalog_real(catalog, *name);
-        for (size_t i = 0; real && i < real->feeds.count; i++) {
-            if (names_include(names, real->feeds.items[i]->topic->name))
-                return real->feeds.items[i];
+        if (real && real->feeds.count)
+            is_mapped &= map_put(&sources, real->name, name);
+    }
+    const struct source *found = NULL;
+    for (size_t i = 0; i < names.count && !found && (sources.count || !is_mapped); i++) {
+        const struct virtual_topic *topic = catalog_virtual(catalog, names.items[i]);
+        for (int32_t slot = 0; topic && slot < topic->slots && !found; slot++) {
+            const struct real_topic *real = topic->sources[slot].real;
+            if (real && (is_mapped ? map_get(&sources, real->name) != NULL
+                                   : names_include(names, real->name)))
+                found = &topic->sources[slot];
         }
     }
-    return NULL;
+    map_deinit(&sources);
+    return found;
 }

@@ -5,6 +5,7 @@ import contextlib
 import json
 import re
 import socket
+import ssl
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -41,6 +42,7 @@ class Registry:
         self.contexts = collections.defaultdict[str, SchemaStore](SchemaStore)
         self.store = self.contexts[""]
         self.authorization: str | None = None  # the header's value, if one is required
+        self.tls: ssl.SSLContext | None = None  # from the next start on
         self.requests: list[Request] = []
         self._faults: list[Fault] = []
         self._lock = threading.Lock()
@@ -154,6 +156,10 @@ class _Server(ThreadingHTTPServer):
     def __init__(self, port: int, registry: Registry) -> None:
         super().__init__((HOST, port), _Handler)
         self.registry = registry
+        if registry.tls:
+            self.socket = registry.tls.wrap_socket(
+                self.socket, server_side=True, do_handshake_on_connect=False
+            )
         self._connections: set[socket.socket] = set()
 
     def process_request(self, request: Any, client_address: Any) -> None:
@@ -174,7 +180,7 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def handle(self) -> None:
-        with contextlib.suppress(ConnectionError):
+        with contextlib.suppress(ConnectionError, ssl.SSLError):
             super().handle()
 
     def do_GET(self) -> None:

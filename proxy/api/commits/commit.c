@@ -167,6 +167,22 @@ static bool read_tags(struct commit *commit)
     }
 }
 
+/* A tag that could not be read must not be written. A denied company doesn't hold up the rest. */
+static void drop_failed_sources(struct commit *commit)
+{
+    struct stored_set read = commit->stored;
+    commit->stored = stored_set_for(commit->exchange, read.group_id);
+    FOR_EACH(item, commit->items) {
+        for (size_t i = 0; item->result->error_code == KAFKA_OK && i < item->positions.count; i++) {
+            struct source_partition at = item->positions.items[i].at;
+            const struct stored *tag = stored_find(&read, at.source->real, at.partition);
+            struct stored *kept = stored_at(&commit->stored, at.source->real, at.partition);
+            if (tag && kept)
+                *kept = *tag;
+        }
+    }
+}
+
 static void update_tags(struct commit *commit)
 {
     FOR_EACH(item, commit->items) {
@@ -199,10 +215,10 @@ static bool run_commit(struct commit *commit, struct commit_topic_list topics, c
     bool locked = is_shared && group_lock_take(groups, &lock, commit->stored.group_id,
                                                session->task, clock_ms() + COMMIT_PATIENCE_MS);
     bool going = !locked || read_tags(commit);
-    if (is_shared && !(locked && take_errors(commit))) {
+    if (is_shared && !locked)
         fail_items(commit, KAFKA_COORDINATOR_LOAD_IN_PROGRESS);
-        commit->stored = stored_set_for(commit->exchange, commit->stored.group_id);
-    }
+    if (is_shared && !(locked && take_errors(commit)))
+        drop_failed_sources(commit);
     update_tags(commit);
     going = going && send(commit, argument);
     if (locked)

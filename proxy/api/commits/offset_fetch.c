@@ -64,6 +64,7 @@ static bool answer_named(struct exchange *exchange, struct offset_fetch_topic_li
     struct committed_topic_list topics = {0};
     struct resumptions resumptions = {0};
     struct string_list names = {0};
+    struct partition_map added = {.arena = arena};
     FOR_EACH(named, asked) {
         const struct virtual_topic *topic = VIRTUAL_TOPIC_OF(exchange, named);
         const struct real_topic *real = REAL_TOPIC_OF(exchange, named);
@@ -72,6 +73,8 @@ static bool answer_named(struct exchange *exchange, struct offset_fetch_topic_li
         if (!topic)
             continue;
         add_topic(arena, topic, named->partition_indexes, &topics, &resumptions);
+        if (!partition_map_add(&added, topic->name, 0, group) || group->error_code)
+            continue;
         for (int32_t partition = 0; partition < topic->partition_count; partition++)
             stored_add_sources(&stored, topic, partition);
         group_state_note_sight(exchange->session->worker->services->groups, group->group_id, topic);
@@ -106,7 +109,7 @@ static bool has_entry(const struct stored_set *set, const struct virtual_topic *
         const struct stored *stored = stored_find(set, at.source->real, at.partition);
         const struct commit_entry *entry =
             stored ? commit_tag_find(&stored->tag, topic, partition) : NULL;
-        if (entry && entry->offset >= 0)
+        if (entry && entry->source_offset >= 0)
             return true;
     }
     return false;
@@ -199,7 +202,10 @@ bool handle_offset_fetch(struct exchange *exchange, void *message)
     struct offset_fetch_request real = *request;
     real.topics = without_virtual(exchange, request->topics);
     real.groups = (struct offset_fetch_group_list){0};
+    struct partition_map asked_groups = {.arena = &exchange->arena};
     FOR_EACH(group, request->groups) {
+        if (!partition_map_add(&asked_groups, group->group_id, 0, group))
+            continue;
         struct offset_fetch_group copy = *group;
         copy.topics = without_virtual(exchange, group->topics);
         ARENA_APPEND(&exchange->arena, real.groups, copy);
@@ -217,9 +223,8 @@ bool handle_offset_fetch(struct exchange *exchange, void *message)
         response->error_code = only.error_code;
     }
     FOR_EACH(group, response->groups) {
-        const struct offset_fetch_group *asked = NULL;
-        FOR_EACH(each, request->groups)
-            asked = slice_equal(each->group_id, group->group_id) ? each : asked;
+        const struct offset_fetch_group *asked =
+            partition_map_get(&asked_groups, group->group_id, 0);
         if (asked && !answer_group(exchange, asked->topics, request->require_stable, group))
             return false;
     }

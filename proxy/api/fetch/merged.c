@@ -32,6 +32,9 @@ static void read_merged(struct fetch *fetch, struct want *want, bool is_last)
 
 bool fetch_sweep_merged(struct fetch *fetch, bool is_last)
 {
+    /* Nothing else stands between the merger's cache and a reply for each waiting reader. */
+    if (!session_reserve(fetch->exchange->session, 0))
+        return false;
     FOR_EACH(each, fetch->wants) {
         struct want *want = *each;
         if (want->kind != WANT_MERGED)

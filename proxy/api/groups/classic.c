@@ -58,6 +58,14 @@ static struct slice recall(const struct session *session, struct slice group_id,
     return membership ? (struct slice){membership->subscription, membership->size} : SLICE_NULL;
 }
 
+/* What we tell the coordinator, a client can read back by asking the broker directly. */
+static bool find_denied_sources(struct exchange *exchange, struct string_list names,
+                                struct partition_map *denied)
+{
+    return visibility_find_denied(
+        exchange, names_of_sources(names, exchange->catalog, &exchange->arena), denied);
+}
+
 static bool has_conflict(struct exchange *exchange, struct slice group_id, struct string_list names)
 {
     const struct source *conflict = names_find_conflict(names, exchange->catalog);
@@ -129,9 +137,16 @@ bool handle_join_group(struct exchange *exchange, void *message)
     if (!is_welcome)
         return refuse_join(exchange, request);
 
+    struct string_list named = {0};
     FOR_EACH(protocol, request->protocols)
-        protocol->metadata =
-            classic_extend_subscription(protocol->metadata, exchange->catalog, arena);
+        classic_subscribed_topics(protocol->metadata, &named, arena);
+    struct partition_map denied;
+    if (!find_denied_sources(exchange, named, &denied))
+        return false;
+    FOR_EACH(protocol, request->protocols)
+        protocol->metadata = classic_withhold(
+            classic_extend_subscription(protocol->metadata, exchange->catalog, arena), false,
+            &denied, arena);
     struct join_group_response *response = exchange_forward_changed(exchange, request);
     if (!response)
         return false;
@@ -159,9 +174,16 @@ bool handle_sync_group(struct exchange *exchange, void *message)
     struct arena *arena = &exchange->arena;
     struct slice subscription = recall(exchange->session, request->group_id, request->member_id);
     if (subscription.data || slice_is(request->protocol_type, CONSUMER_PROTOCOL)) {
+        struct string_list assigned = {0};
         FOR_EACH(member, request->assignments)
-            member->assignment =
-                classic_translate_assignment(member->assignment, exchange->catalog, arena);
+            classic_assigned_topics(member->assignment, &assigned, arena);
+        struct partition_map denied;
+        if (!find_denied_sources(exchange, assigned, &denied))
+            return false;
+        FOR_EACH(member, request->assignments)
+            member->assignment = classic_withhold(
+                classic_translate_assignment(member->assignment, exchange->catalog, arena), true,
+                &denied, arena);
     }
     struct sync_group_response *response = exchange_forward_changed(exchange, request);
     if (!response)
@@ -202,11 +224,14 @@ static bool must_rejoin(struct exchange *exchange, struct membership *membership
     struct partition_map known = {.arena = arena};
     FOR_EACH(name, held)
         partition_map_add(&known, *name, 0, name);
+    struct string_list missing = {0};
     FOR_EACH(name, sources) {
         if (!partition_map_get(&known, *name, 0))
-            return true;
+            ARENA_APPEND(arena, missing, *name);
     }
-    return false;
+    struct partition_map denied;
+    exchange->has_failed |= !visibility_find_denied(exchange, missing, &denied);
+    return denied.count < missing.count;
 }
 
 /* After a reconnection or a restart, the coordinator still knows what the member joined with. */

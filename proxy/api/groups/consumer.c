@@ -125,63 +125,66 @@ static uint64_t hash_topics(const struct catalog *catalog)
     return hash;
 }
 
-static bool is_as_told(const heartbeat *told, const struct subscription *subscription)
+static bool is_as_told(struct arena *arena, const heartbeat *told,
+                       const struct subscription *subscription)
 {
     bool same = told->subscribed_topic_regex.data &&
                 slice_equal(told->subscribed_topic_regex, subscription->regex) &&
                 told->subscribed_topic_names.count == subscription->names.count;
+    struct partition_map names = {.arena = arena};
+    FOR_EACH(name, told->subscribed_topic_names)
+        partition_map_add(&names, *name, 0, name);
     FOR_EACH(name, subscription->names)
-        same = same && names_include(told->subscribed_topic_names, *name);
+        same = same && partition_map_get(&names, *name, 0);
     return same;
 }
 
-static bool has_partition(struct int32_list partitions, int32_t partition)
+/* `index` has each topic under partition -1, and each partition that it has been given. */
+static void add_owned(struct partition_map *index, struct topic_partitions_list *owned,
+                      const struct uuid *id, int32_t partition)
 {
-    FOR_EACH(each, partitions) {
-        if (*each == partition)
-            return true;
+    size_t *position = partition_map_get(index, uuid_slice(id), -1);
+    if (!position) {
+        position = ARENA_NEW(index->arena, size_t, 1);
+        if (!position || !ARENA_APPEND(index->arena, *owned, {.topic_id = *id}))
+            return;
+        *position = owned->count - 1;
+        partition_map_add(index, uuid_slice(id), -1, position);
     }
-    return false;
-}
-
-static void add_owned(struct arena *arena, struct topic_partitions_list *owned, struct uuid id,
-                      int32_t partition)
-{
-    struct topic_partitions *topic = NULL;
-    FOR_EACH(each, *owned)
-        topic = uuid_equal(each->topic_id, id) ? each : topic;
-    if (!topic && (topic = ARENA_PUSH(arena, *owned)))
-        topic->topic_id = id;
-    if (topic && !has_partition(topic->partitions, partition))
-        ARENA_APPEND(arena, topic->partitions, partition);
+    if (partition_map_add(index, uuid_slice(id), partition, position))
+        ARENA_APPEND(index->arena, owned->items[*position].partitions, partition);
 }
 
 static struct topic_partitions_list owned_sources(struct exchange *exchange,
                                                   struct topic_partitions_list owned)
 {
     struct topic_partitions_list mapped = {.is_null = owned.is_null};
+    struct partition_map index = {.arena = &exchange->arena};
     FOR_EACH(each, owned) {
         const struct virtual_topic *topic =
             catalog_virtual_by_id(exchange->catalog, each->topic_id);
         FOR_EACH(partition, each->partitions) {
             struct source_partition at;
             if (!topic)
-                add_owned(&exchange->arena, &mapped, each->topic_id, *partition);
+                add_owned(&index, &mapped, &each->topic_id, *partition);
             else if (virtual_topic_next_source(topic, *partition, &(int32_t){0}, &at))
-                add_owned(&exchange->arena, &mapped, at.source->real->id, at.partition);
+                add_owned(&index, &mapped, &at.source->real->id, at.partition);
         }
     }
     return mapped;
 }
 
-static bool covers(struct topic_partitions_list whole, struct topic_partitions_list part)
+static bool covers(struct arena *arena, struct topic_partitions_list whole,
+                   struct topic_partitions_list part)
 {
+    struct partition_map held = {.arena = arena};
+    FOR_EACH(topic, whole) {
+        FOR_EACH(partition, topic->partitions)
+            partition_map_add(&held, uuid_slice(&topic->topic_id), *partition, partition);
+    }
     FOR_EACH(topic, part) {
-        struct int32_list held = {0};
-        FOR_EACH(each, whole)
-            held = uuid_equal(each->topic_id, topic->topic_id) ? each->partitions : held;
         FOR_EACH(partition, topic->partitions) {
-            if (!has_partition(held, *partition))
+            if (!partition_map_get(&held, uuid_slice(&topic->topic_id), *partition))
                 return false;
         }
     }
@@ -218,7 +221,8 @@ static void map_assignment(struct exchange *exchange, struct member *member,
         ARENA_APPEND(arena, mapped, {.topic_id = topic->topic_id, .partitions = topic->partitions});
     assignment->topic_partitions = mapped;
     struct topic_partitions_list owned = member->said.topic_partitions;
-    member->facts.owes_ack = !owned.is_null && covers(owned, mapped) && covers(mapped, owned);
+    member->facts.owes_ack =
+        !owned.is_null && covers(arena, owned, mapped) && covers(arena, mapped, owned);
 }
 
 static bool refuse(struct exchange *exchange, int16_t error_code, const char *message)
@@ -238,7 +242,7 @@ static bool resubscribe(struct exchange *exchange, struct member *member, heartb
         return false;
     member->facts.topics_hash = hash_topics(exchange->catalog);
     member->facts.is_translated |= subscription.is_translated;
-    bool has_changed = !is_as_told(&member->told, &subscription);
+    bool has_changed = !is_as_told(&exchange->arena, &member->told, &subscription);
     if (has_changed && !subscription_vet(exchange, upstream, &subscription, refusal))
         return false;
     FOR_EACH(name, subscription.virtual_names)

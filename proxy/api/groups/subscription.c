@@ -7,6 +7,15 @@
 #include "routes/groups/names.h"
 #include "routes/groups/regex.h"
 
+static bool names_concern_us(struct exchange *exchange, struct string_list names)
+{
+    FOR_EACH(name, names) {
+        if (visible(exchange, catalog_virtual(exchange->catalog, *name)))
+            return true;
+    }
+    return false;
+}
+
 static bool regex_concerns_us(struct exchange *exchange, struct slice regex)
 {
     struct string_list ours = {0};
@@ -16,10 +25,20 @@ static bool regex_concerns_us(struct exchange *exchange, struct slice regex)
         if (listing_hides(real))
             ARENA_APPEND(&exchange->arena, ours, real->name);
     }
-    return regex_select(regex, ours, &exchange->arena).count > 0;
+    /* A match on a topic that is hidden from the client must make no difference that it can see. */
+    struct string_list matches = regex_select(regex, ours, &exchange->arena);
+    FOR_EACH(name, matches) {
+        const struct real_topic *real = catalog_real(exchange->catalog, *name);
+        if (visible(exchange,
+                    real ? real->feeds.items[0]->topic : catalog_virtual(exchange->catalog, *name)))
+            return true;
+    }
+    return false;
 }
 
-static bool add_matches(struct exchange *exchange, struct slice regex, struct string_list *names)
+/* Adds to `names`, which `known` indexes. */
+static bool add_matches(struct exchange *exchange, struct slice regex, struct string_list *names,
+                        struct partition_map *known)
 {
     struct arena *arena = &exchange->arena;
     struct metadata_request all = {.topics.is_null = true};
@@ -27,12 +46,12 @@ static bool add_matches(struct exchange *exchange, struct slice regex, struct st
         exchange_ask(exchange, API_METADATA, OWN_METADATA_VERSION, &all, arena);
     if (!response || !listing_complete(exchange, response))
         return false;
-    struct string_list visible = {0};
+    struct string_list listed = {0};
     FOR_EACH(topic, response->topics)
-        ARENA_APPEND(arena, visible, topic->name);
-    struct string_list matches = regex_select(regex, visible, arena);
+        ARENA_APPEND(arena, listed, topic->name);
+    struct string_list matches = regex_select(regex, listed, arena);
     FOR_EACH(name, matches) {
-        if (!names_include(*names, *name))
+        if (partition_map_add(known, *name, 0, name))
             ARENA_APPEND(arena, *names, *name);
     }
     return true;
@@ -43,18 +62,20 @@ bool subscription_resolve(struct exchange *exchange, struct string_list names, s
 {
     struct arena *arena = &exchange->arena;
     *resolved = (struct subscription){.names = names, .regex = regex.data ? regex : slice_of("")};
-    if (!names_have_virtual(names, exchange->catalog) &&
-        !(regex.size && regex_concerns_us(exchange, regex)))
+    if (!names_concern_us(exchange, names) && !(regex.size && regex_concerns_us(exchange, regex)))
         return true;
 
     struct string_list all = {0};
-    FOR_EACH(name, names)
-        ARENA_APPEND(arena, all, *name);
-    if (regex.size && !add_matches(exchange, regex, &all))
+    struct partition_map known = {.arena = arena};
+    FOR_EACH(name, names) {
+        if (partition_map_add(&known, *name, 0, name))
+            ARENA_APPEND(arena, all, *name);
+    }
+    if (regex.size && !add_matches(exchange, regex, &all, &known))
         return false;
     *resolved = (struct subscription){0};
     FOR_EACH(name, all) {
-        if (catalog_virtual(exchange->catalog, *name))
+        if (visible(exchange, catalog_virtual(exchange->catalog, *name)))
             ARENA_APPEND(arena, resolved->virtual_names, *name);
         else
             ARENA_APPEND(arena, resolved->names, *name);
