@@ -70,7 +70,7 @@ static void stop_when_drained(struct task *task, void *argument)
 {
     struct server *server = argument;
     int64_t open = drain_wait(&server->drain, task);
-    if (open)
+    if (open && !task_cancelled(task))
         log_warning(server->services.log, "closing %" PRId64 " connections that are still busy",
                     open);
     loop_stop(server->loop);

@@ -20,6 +20,7 @@ from harness.process import Process
 from harness.wait import PATIENCE_S
 
 BINARY = Path(os.environ.get("KFANIN_BINARY") or ROOT / "build" / "kfanin").resolve()
+NO_SIGNAL = 0
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 
 
@@ -119,6 +120,10 @@ class Proxy:
         """SIGTERM, which must end it with status 0."""
         self._end(signal.SIGTERM, expected_status=0)
 
+    def wait_for_exit(self) -> None:
+        """After a SIGTERM that the test sent itself. The status must be 0."""
+        self._end(NO_SIGNAL, expected_status=0)
+
     def kill(self) -> None:
         """kill -9."""
         self._end(signal.SIGKILL, expected_status=-signal.SIGKILL)
@@ -175,7 +180,7 @@ class Proxy:
 
     def _end(self, number: int, expected_status: int) -> None:
         process, self._process = self.process, None
-        early = process.exit_status
+        early = None if number == NO_SIGNAL else process.exit_status
         status = process.stop(number)
         tail = self.log[-6000:]
         assert not SANITIZER_REPORT.search(self.log), f"a sanitizer reported:\n{tail}"

@@ -1,0 +1,119 @@
+# promtool test rules alerts_test.yaml
+# Each case has a series that must fire, and one like it that must not.
+rule_files: [alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'kfanin_held_partitions{instance="a",topic="t",origin="ron"}', values: 1x5}
+      - {series: 'kfanin_held_partitions{instance="b",topic="t",origin="ron"}', values: 1x5}
+      - {series: 'kfanin_held_partitions{instance="a",topic="t",origin="spr"}', values: 0 0 0 0 1 1}
+      - {series: 'kfanin_merge_held_partitions{topic="t"}', values: 1x5}
+      - {series: 'kfanin_merge_held_partitions{topic="u"}', values: 0x5}
+    alert_rule_test:
+      - alertname: KfaninPartitionHeld
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, topic: t, origin: ron}
+            exp_annotations: {summary: t is held for ron. kfanin status names the offset and the cause.}
+      - alertname: KfaninMergeHeld
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, topic: t}
+            exp_annotations: {summary: t waits for the ledger or for a source. kfanin status names the cause.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="kfanin",instance="a"}', values: 0x5}
+      - {series: 'up{job="other",instance="a"}', values: 0x5}
+      - {series: 'kfanin_ready{instance="b"}', values: 0x5}
+      - {series: 'kfanin_ready{instance="c"}', values: 0 1x4}
+      - {series: 'kfanin_cluster_reachable{instance="b"}', values: 0x5}
+      - {series: 'kfanin_cluster_reachable{instance="c"}', values: 1x4 0}
+    alert_rule_test:
+      - alertname: KfaninDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: kfanin, instance: a}
+            exp_annotations: {summary: a is down or not ready.}
+          - exp_labels: {severity: critical, instance: b}
+            exp_annotations: {summary: b is down or not ready.}
+      - alertname: KfaninClusterUnreachable
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: b}
+            exp_annotations: {summary: b cannot list the cluster's topics.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'kfanin_notices{job="x",level="error"}', values: 1x20}
+      - {series: 'kfanin_notices{job="y",level="warning"}', values: 1x20}
+      - {series: 'kfanin_reload_ok{instance="a"}', values: 1 0x19}
+      - {series: 'kfanin_reload_ok{instance="b"}', values: 0 1x19}
+      - {series: 'kfanin_table_info{job="x",instance="a",hash="1"}', values: 1x20}
+      - {series: 'kfanin_table_info{job="x",instance="b",hash="2"}', values: 1x20}
+      - {series: 'kfanin_table_info{job="y",instance="a",hash="1"}', values: 1x20}
+      - {series: 'kfanin_table_info{job="y",instance="b",hash="1"}', values: 1x20}
+    alert_rule_test:
+      - alertname: KfaninRouteError
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: x}
+            exp_annotations: {summary: A route does not fit the cluster's topics. kfanin status says how.}
+      - alertname: KfaninReloadRefused
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: a refused its route table, and a restart would not check it against the old one.
+      - alertname: KfaninTablesDiffer
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: x}
+            exp_annotations: {summary: The replicas serve different route tables.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'kfanin_records_skipped_total{topic="t",origin="ron"}', values: 0x15 1x4}
+      - {series: 'kfanin_records_passed_total{topic="t",origin="ron"}', values: 0x20}
+      - {series: 'kfanin_records_skipped_total{topic="t",origin="spr"}', values: 0 1x19}
+      - {series: 'kfanin_records_passed_total{topic="t",origin="spr"}', values: 0x20}
+      - {series: 'kfanin_last_record_age_seconds{topic="t",origin="ron"}', values: 4000+60x20}
+      - {series: 'kfanin_last_record_age_seconds{topic="t",origin="spr"}', values: 4000+60x20}
+      - {series: 'kfanin_last_record_age_seconds{topic="u",origin="spr"}', values: 1x20}
+      - {series: 'kfanin_last_record_age_seconds{job="unread",origin="ron"}', values: 4000+60x20}
+      - {series: 'kfanin_source_partitions{topic="t",origin="ron"}', values: 1 0x19}
+      - {series: 'kfanin_source_partitions{topic="t",origin="acr"}', values: 0x20}
+    alert_rule_test:
+      - alertname: KfaninBadRecords
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, topic: t, origin: ron}
+            exp_annotations: {summary: t skips or passes bad records of ron. The log has their offsets.}
+      - alertname: KfaninOriginSilent
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, origin: ron}
+            exp_annotations: {summary: "ron has had no new record for an hour, while others flow."}
+      - alertname: KfaninSourceGone
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, topic: t, origin: ron}
+            exp_annotations: {summary: t has lost its source for ron.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'kfanin_registry_failures_total{instance="a"}', values: 0+1x20}
+      - {series: 'kfanin_registry_failures_total{instance="b"}', values: 0x15 3x4}
+      - {series: 'kfanin_certificate_expiry_timestamp_seconds{instance="a",section="listen"}', values: 1000000x20}
+      - {series: 'kfanin_certificate_expiry_timestamp_seconds{instance="b",section="listen"}', values: 2000000x20}
+    alert_rule_test:
+      - alertname: KfaninRegistryFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: a keeps failing to reach the Schema Registry.}
+      - alertname: KfaninCertificateExpiring
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, section: listen}
+            exp_annotations: {summary: The listen certificate of a expires within 14 days.}

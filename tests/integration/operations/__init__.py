@@ -1,0 +1,1 @@
+"""Reloads, shutdown, metrics and status, as an operator meets them."""

@@ -1,0 +1,49 @@
+"""What the admin port says, and a way to give it something to say."""
+
+import json
+import re
+
+from harness.cache import ROOT
+
+MONITORING = ROOT / "examples" / "monitoring"
+SECRET = b"contents that no page may show"
+
+
+def samples(proxy):
+    """/metrics as {series: value}, each series as it is written."""
+    code, text = proxy.get("/metrics")
+    assert code == 200
+    pairs = (line.rsplit(" ", 1) for line in text.split("\n") if line and line[0] != "#")
+    return {series: float(value) for series, value in pairs}
+
+
+def metric(proxy, name, **labels):
+    """None if there is no such series."""
+    pairs = ",".join(f'{label}="{value}"' for label, value in labels.items())
+    return samples(proxy).get(f"{name}{{{pairs}}}" if labels else name)
+
+
+def wait_for_metric(proxy, value, name, **labels):
+    proxy.process.wait_until(lambda: metric(proxy, name, **labels) == value, f"{name} = {value}")
+
+
+def metric_names(proxy):
+    return set(re.findall(r"^# TYPE (\S+)", proxy.get("/metrics")[1], re.MULTILINE))
+
+
+def status(proxy, groups=False):
+    code, text = proxy.get("/status" if groups else "/status?groups=false")
+    assert code == 200
+    return json.loads(text)
+
+
+def write_around_a_bad_record(table, company="ron"):
+    """Three good records, one whose key is not Avro, and three more. Returns the three parts."""
+    records = table.changes(7, [company])
+    records[3] = records[3].replace(key=SECRET)
+    written = table.write(records)
+    return written[:3], written[3], written[4:]
+
+
+def wait_for_hold(proxy, table, company="ron"):
+    wait_for_metric(proxy, 1, "kfanin_held_partitions", topic=table.topic, origin=company)

@@ -1,0 +1,77 @@
+"""The status page, in Chromium."""
+
+import pytest
+from core.plain import PlainTopics
+
+from harness.browser import Browser
+from harness.ports import HOST
+from harness.records import Reader
+from operations.observe import SECRET, write_around_a_bad_record
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def browser(module_sandbox):
+    return module_sandbox.enter(Browser(module_sandbox.directory))
+
+
+def visit(browser, proxy):
+    browser.open("about:blank")
+    browser.complaints()
+    browser.open(f"http://{HOST}:{proxy.table['admin']['port']}/")
+
+
+def test_it_draws_flows_holds_and_lag_as_they_change(sandbox, browser):
+    table = sandbox.company_table(["spr", "ron", "acr"]).create(["spr", "ron"])
+    proxy = sandbox.proxy(table.route_table())
+    reader = sandbox.enter(Reader(proxy.bootstrap, sandbox.name("group"))).assign(table.topic)
+    visit(browser, proxy)
+    browser.wait_for("#verdict", "Serving")
+    assert browser.texts("h2") == [table.topic]
+    assert browser.texts(".absent .name") == ["acr"]
+
+    _, bad, _ = write_around_a_bad_record(table)
+    table.write(table.changes(20, ["spr"]))
+
+    rate = browser.wait_for(".flowing[data-origin=spr] .rate")
+    assert 0 < float(rate.removesuffix("/s")) <= 10  # 20 records, over at least 2 s
+    assert bad.topic in browser.wait_for("section .note", f"ron is held at offset {bad.offset}")
+    assert browser.texts("#verdict, g.held .name") == ["1 topic held", "ron"]
+    reader.read(23)
+    reader.commit()
+    visit(browser, proxy)
+    browser.wait_for("tr", f"{sandbox.name('group')}4ron 4")
+    assert SECRET.decode() not in browser.evaluate("document.body.innerHTML")
+    assert browser.complaints() == []
+
+    proxy.stop()
+    browser.wait_for("#verdict", "No answer")
+
+
+def test_names_stay_text_and_fit_in_light_and_dark(sandbox, browser):
+    topics = PlainTopics(sandbox, ["spr"]).create()
+    topics.write(1)
+    (route,) = topics.route_table()["routes"]
+    routes = [route, {**route, "topic": sandbox.name("other" + "x" * 150)}]
+    proxy = topics.serve(origins=[{"nome": MARKUP, "empresa": "spr"}], routes=routes)
+    with Reader(proxy.bootstrap, sandbox.name(MARKUP)) as reader:
+        reader.assign(topics.topic).read(1)
+        reader.commit()
+    visit(browser, proxy)
+
+    browser.wait_for("td", MARKUP)
+    browser.wait_for("svg title", MARKUP)
+    assert browser.texts("img") == []
+    backgrounds = set()
+    for scheme, width in [("light", 1280), ("dark", 375)]:
+        browser.emulate(scheme, width, 800)
+        backgrounds.add(browser.evaluate("getComputedStyle(document.body).backgroundColor"))
+        assert browser.evaluate("document.documentElement.scrollWidth") <= width
+    assert len(backgrounds) == 2
+
+    browser.type("#filter", ".ALL")
+    assert browser.texts("h2") == [topics.topic]
+    loaded = browser.evaluate("performance.getEntriesByType('resource').map(each => each.name)")
+    assert {name.rsplit("/", 1)[1] for name in loaded} == {"status", "status?groups=false"}
+    assert browser.complaints() == []
