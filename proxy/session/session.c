@@ -173,7 +173,7 @@ static bool take_request(struct session *session, struct buffer *frame)
 /* A client that is silent may have logged in, or may need no login. Only the broker knows. */
 static bool wait_for_either(struct session *session)
 {
-    if (session_is_draining(session) && !session->in_flight_count)
+    if (session->ends_when_idle && !session->in_flight_count && !stream_held_bytes(session->client))
         return error_set(&session->error, "shutting down");
     int64_t idle_until_ms = session->last_active_ms + session->limits.idle_ms;
     int64_t deadline_ms =
@@ -231,16 +231,21 @@ static void serve(struct session *session)
     stream_set_waiter(session->client, wait_to_write, session);
     stream_set_waiter(session->upstream, wait_to_write, session);
     unsigned late_steps = 0;
-    for (unsigned steps = 1; step(session); steps++) {
-        /* A producer that wants no acknowledgement might never make us wait. */
-        if (steps % REQUESTS_PER_TURN == 0 && !task_yield(session->task))
+    for (unsigned steps = 1; late_steps < DRAIN_STEPS_MAX; steps++) {
+        /*
+         * A producer that wants no acknowledgement might never make us wait. And when a drain
+         * begins, the loop may not have noticed a request that is in the socket already.
+         */
+        bool drain_begins = !session->ends_when_idle && session_is_draining(session);
+        session->ends_when_idle |= drain_begins;
+        if ((drain_begins || steps % REQUESTS_PER_TURN == 0) && !task_yield(session->task))
+            break;
+        if (!step(session))
             return;
-        if (session_is_draining(session) && ++late_steps == DRAIN_STEPS_MAX) {
-            if (session_settle(session))
-                error_set(&session->error, "shutting down");
-            return;
-        }
+        late_steps += session->ends_when_idle;
     }
+    if (session_settle(session))
+        error_set(&session->error, "shutting down");
 }
 
 static void run_session(struct task *task, void *argument)

@@ -34,6 +34,7 @@ struct session {
     struct share share;
     struct exchange *exchange; /* the one under way, if any */
     int64_t last_active_ms;
+    bool ends_when_idle; /* see drain.h */
 
     /* See admission.h. */
     bool accepted;
