@@ -65,7 +65,9 @@ bool bytes_are_text(struct slice bytes)
 
 static json_t *decode_raw(struct slice bytes)
 {
-    json_t *json = bytes.data ? text_of(bytes) : json_null();
+    if (!bytes.data)
+        return json_null();
+    json_t *json = text_of(bytes);
     if (json)
         return json;
     static const char digits[] = "0123456789abcdef";

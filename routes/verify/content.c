@@ -31,11 +31,17 @@ static bool is_ignored(const char *name, struct ignored_fields ignored)
     return false;
 }
 
+/* Each type starts from a state of its own. */
+static uint64_t start_of(json_type type)
+{
+    return mix(0, type);
+}
+
 static uint64_t hash_real(double real)
 {
     if (real > (double)INT64_MIN && real < (double)INT64_MAX && real == (double)(int64_t)real)
-        return mix(JSON_INTEGER, (uint64_t)(int64_t)real);
-    return mix(JSON_REAL, slice_hash(SLICE_OVER(real)));
+        return mix(start_of(JSON_INTEGER), (uint64_t)(int64_t)real);
+    return mix(start_of(JSON_REAL), slice_hash(SLICE_OVER(real)));
 }
 
 /* A sum, so that their order doesn't show. 0 if all are null. */
@@ -54,8 +60,7 @@ uint64_t content_hash(const json_t *value, struct ignored_fields ignored)
 {
     if (!value || json_is_null(value))
         return 0;
-    /* Each type starts from a state of its own. */
-    uint64_t hash = mix(0, json_typeof(value));
+    uint64_t hash = start_of(json_typeof(value));
     switch (json_typeof(value)) {
     case JSON_OBJECT:
         return mix(hash, hash_members(value, ignored));
@@ -67,7 +72,7 @@ uint64_t content_hash(const json_t *value, struct ignored_fields ignored)
         return mix(hash, slice_hash((struct slice){(const uint8_t *)json_string_value(value),
                                                    json_string_length(value)}));
     case JSON_INTEGER:
-        return mix(JSON_INTEGER, (uint64_t)json_integer_value(value));
+        return mix(hash, (uint64_t)json_integer_value(value));
     case JSON_REAL:
         return hash_real(json_real_value(value));
     default:

@@ -1,0 +1,1 @@
+"""plan, preview, schemas, verify and cutover."""
