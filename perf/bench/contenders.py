@@ -1,6 +1,7 @@
 """The ways to read a table's nine topics."""
 
 import json
+import re
 import subprocess
 from collections.abc import Callable
 from functools import partial
@@ -64,6 +65,10 @@ class Direct:
     def begin_replay(self) -> None:
         """Called before each round that reads the table from its start."""
 
+    def shared_batches(self) -> int:
+        """How many batches it has served so far from a cache of another reader's work."""
+        return 0
+
     def stored_bytes(self) -> int:
         """What the broker holds on top of the sources."""
         return 0
@@ -103,6 +108,12 @@ class Kfanin(Direct):
         self.pid, self.bootstrap = self._proxy.process.pid, self._proxy.bootstrap
         if layout:
             self.topics, self.flags = [table.names.topic], ["-u"]
+
+    def shared_batches(self) -> int:
+        (count,) = re.findall(
+            r"(?m)^kfanin_shared_batches_total (\d+)", self._proxy.get("/metrics")[1]
+        )
+        return int(count)
 
     def close(self) -> None:
         self._proxy.close()

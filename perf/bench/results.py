@@ -15,6 +15,7 @@ HEADINGS = {
     "cpu_s_per_million": "CPU s/million",
     "broker_cpu_s_per_million": "Broker CPU s/million",
     "stored_mb_per_million": "Extra disk MB/million",
+    "shared_batches": "Batches from the cache",
     "median_ms": "Median ms",
     "p99_ms": "p99 ms",
     "ready_s": "Ready after s",

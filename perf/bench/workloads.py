@@ -72,6 +72,7 @@ def replay_once(contender: Direct, groups: int = 1) -> Figures:
     table = contender.table
     contender.begin_replay()
     options = ["-g", groups, *table.load_options(table.records)]
+    shared_before = contender.shared_batches()
     result, own_s, broker_s = generate(contender, "replay", *options)
     figures = {
         "million_per_s": groups * table.records / result["seconds"] / 1e6,
@@ -79,6 +80,9 @@ def replay_once(contender: Direct, groups: int = 1) -> Figures:
     }
     if contender.pid:
         figures |= cost(table, own_s) | {"peak_mib": peak_mib(contender.pid)}
+    # With one group this shows a table so small that an earlier round is still in the cache.
+    if shared := contender.shared_batches() - shared_before:
+        figures["shared_batches"] = shared
     if stored := contender.stored_bytes():
         figures["stored_mb_per_million"] = stored / table.records
     return figures
@@ -135,9 +139,9 @@ WORKLOADS = {
     "lz4": Workload(
         "Replay, lz4", [*COMPRESSED, "streams-tuned"], partial(replay, codec="lz4", share=0.5)
     ),
-    "snappy": Workload("Replay, snappy", COMPRESSED, partial(replay, codec="snappy", share=0.25)),
-    "zstd": Workload("Replay, zstd", COMPRESSED, partial(replay, codec="zstd", share=0.25)),
-    "gzip": Workload("Replay, gzip", COMPRESSED, partial(replay, codec="gzip", share=0.25)),
+    "snappy": Workload("Replay, snappy", COMPRESSED, partial(replay, codec="snappy", share=0.5)),
+    "zstd": Workload("Replay, zstd", COMPRESSED, partial(replay, codec="zstd", share=0.5)),
+    "gzip": Workload("Replay, gzip", COMPRESSED, partial(replay, codec="gzip", share=0.5)),
     "reorder": Workload(
         "Replay, with 30 columns reordered in eight of nine sources",
         ["direct", "stack"],
@@ -151,7 +155,7 @@ WORKLOADS = {
     "ten-groups": Workload(
         "Replay, lz4, by ten groups at once",
         ["haproxy-256k", "stack"],
-        partial(replay, codec="lz4", groups=10, share=0.25),
+        partial(replay, codec="lz4", groups=10, share=0.5),
     ),
     "live": Workload(
         "Live tail of 1,000 one-record batches a second",

@@ -60,7 +60,9 @@ struct reading {
 
 struct reader;
 
-/* Starts a thread that reads from the start of the topics, or with a rate from their end. */
-struct reader *reader_start(const struct load *load);
+/* Connects, and finds the start of the topics, or with a rate their end. */
+struct reader *reader_new(const struct load *load);
+/* Reads from there, in a thread of its own. */
+void reader_start(struct reader *reader);
 /* Waits until it has read and checked every record, and frees it. The caller frees the arrivals. */
 struct reading reader_finish(struct reader *reader);

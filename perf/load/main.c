@@ -97,7 +97,9 @@ static void replay(const struct load *load)
 {
     struct reader *readers[LIST_MAX];
     for (int64_t i = 0; i < load->reader_count; i++)
-        readers[i] = reader_start(load);
+        readers[i] = reader_new(load);
+    for (int64_t i = 0; i < load->reader_count; i++)
+        reader_start(readers[i]);
     struct reading all = {.first_ns = INT64_MAX};
     for (int64_t i = 0; i < load->reader_count; i++) {
         struct reading one = reader_finish(readers[i]);
@@ -118,7 +120,8 @@ static int compare_times(const void *a, const void *b)
 /* Latency runs from when a record was due, so a stall counts for every record that it delays. */
 static void live(const struct load *load)
 {
-    struct reader *reader = reader_start(load);
+    struct reader *reader = reader_new(load);
+    reader_start(reader);
     int64_t start_ns = load_write(load);
     struct reading reading = reader_finish(reader);
     int64_t *latencies_ns = reading.arrivals_ns;

@@ -17,6 +17,7 @@ struct reader {
     rd_kafka_queue_t *queue;
     rd_kafka_topic_t *topics[LIST_MAX];
     int partition_counts[LIST_MAX];
+    int64_t starts[LIST_MAX][PARTITIONS_MAX];
 
     struct reading reading;
     bool *seen;                             /* by record number */
@@ -104,7 +105,7 @@ static int64_t find_start(const struct reader *reader, const char *topic, int pa
     return reader->load->rate ? high : low;
 }
 
-struct reader *reader_start(const struct load *load)
+struct reader *reader_new(const struct load *load)
 {
     struct reader *reader = load_allocate(1, sizeof *reader);
     reader->load = load;
@@ -114,22 +115,24 @@ struct reader *reader_start(const struct load *load)
     reader->client = load_client_new(RD_KAFKA_CONSUMER, &load->reader, rd_kafka_conf_new());
     reader->queue = rd_kafka_queue_new(reader->client);
 
-    /* Every offset is found first, so that all partitions start together. */
     const struct texts *names = &load->reader.topics;
-    int64_t starts[LIST_MAX][PARTITIONS_MAX] = {0};
     for (size_t i = 0; i < names->count; i++) {
         reader->topics[i] = rd_kafka_topic_new(reader->client, names->items[i], NULL);
         reader->partition_counts[i] = count_partitions(reader->client, reader->topics[i]);
         for (int p = 0; p < reader->partition_counts[i]; p++)
-            starts[i][p] = find_start(reader, names->items[i], p);
+            reader->starts[i][p] = find_start(reader, names->items[i], p);
     }
-    for (size_t i = 0; i < names->count; i++) {
+    return reader;
+}
+
+void reader_start(struct reader *reader)
+{
+    for (size_t i = 0; i < reader->load->reader.topics.count; i++) {
         for (int p = 0; p < reader->partition_counts[i]; p++)
-            rd_kafka_consume_start_queue(reader->topics[i], p, starts[i][p], reader->queue);
+            rd_kafka_consume_start_queue(reader->topics[i], p, reader->starts[i][p], reader->queue);
     }
     if (pthread_create(&reader->thread, NULL, read_all, reader) != 0)
         load_fail("no thread for a reader");
-    return reader;
 }
 
 struct reading reader_finish(struct reader *reader)
