@@ -222,6 +222,33 @@ static void write_merger(struct writer *writer, const struct survey *survey)
             "Expired positions that were moved up to the log start.");
 }
 
+static void write_stage(struct writer *writer, const struct timings *timings,
+                        enum fetch_stage stage)
+{
+    const char *name = fetch_stage_name(stage);
+    uint64_t count = 0;
+    for (int bucket = 0; bucket < TIMING_BUCKETS; bucket++) {
+        char bound[24] = "+Inf";
+        if (bucket < TIMING_BUCKETS - 1)
+            snprintf(bound, sizeof bound, "%.7g", (double)timing_bound_ns(bucket) / 1e9);
+        count += timings->stages[stage].counts[bucket];
+        sample_of_part(writer, "_bucket", LABELS("stage", name, "le", bound), (double)count);
+    }
+    sample_of_part(writer, "_sum", LABELS("stage", name),
+                   (double)timings->stages[stage].total_ns / 1e9);
+    sample_of_part(writer, "_count", LABELS("stage", name), (double)count);
+}
+
+static void write_fetches(struct writer *writer, const struct services *services)
+{
+    begin(writer, "kfanin_stage_seconds", "histogram", "Time spent in each stage of a fetch.");
+    for (enum fetch_stage stage = 0; stage < STAGE_COUNT; stage++)
+        write_stage(writer, activity_timings(plan_store_activity(services->plans)), stage);
+    counter(writer, "kfanin_shared_batches_total",
+            (double)batch_cache_hits(plan_store_batches(services->plans)),
+            "Compressed batches that were served as rewritten for another reader.");
+}
+
 void metrics_write(const struct survey *survey, struct buffer *out)
 {
     struct writer writer = {out, NULL};
@@ -230,5 +257,6 @@ void metrics_write(const struct survey *survey, struct buffer *out)
     write_certificates(&writer, survey->table);
     write_upstream(&writer, survey);
     write_merger(&writer, survey);
+    write_fetches(&writer, survey->observed->services);
     write_topics(&writer, survey);
 }

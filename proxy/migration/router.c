@@ -68,7 +68,7 @@ enum fate router_run(struct router *router, const struct source *source, struct 
 {
     if (router->source != source) {
         router->source = source;
-        router->hooks = (struct rewrite_hooks){router, find_plan, note_bad};
+        router->hooks = (struct rewrite_hooks){router, find_plan, note_bad, clock_ns};
         chain_begin(&router->chain, router->migration->catalog->table, source->topic,
                     &router->hooks);
     }

@@ -14,6 +14,9 @@
 enum {
     INBOX_BYTES = 8192,
     PIECES_PER_WRITE = 128,
+    /* Waking for every packet of a large frame costs about a tenth of a replay's CPU. */
+    WAKE_STEP_BYTES = 512 * 1024,
+    WAKE_MARGIN_BYTES = 128 * 1024, /* more than TLS can have read ahead */
     /* The first two bytes of TLS records, which no frame under 336 MiB starts with. */
     TLS_ALERT = 0x1503,
     TLS_HANDSHAKE = 0x1603,
@@ -32,6 +35,7 @@ struct stream {
     struct buffer frame; /* the one being received */
     size_t frame_size;   /* 0 between frames */
     size_t refused_size;
+    int wake_bytes; /* the socket's low-water mark */
     size_t inbox_start, inbox_end;
     uint8_t inbox[INBOX_BYTES];
 };
@@ -190,6 +194,15 @@ static enum stream_read begin_frame(struct stream *stream, size_t max_bytes, str
     return STREAM_FRAME;
 }
 
+static void set_wake_bytes(struct stream *stream)
+{
+    size_t missing = stream->frame_size - stream->frame.size;
+    int bytes = missing >= WAKE_STEP_BYTES + WAKE_MARGIN_BYTES ? WAKE_STEP_BYTES : 0;
+    if (bytes != stream->wake_bytes)
+        setsockopt(stream->fd, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
+    stream->wake_bytes = bytes;
+}
+
 enum stream_read stream_poll(struct stream *stream, size_t max_bytes, struct buffer *frame,
                              struct error *error)
 {
@@ -197,6 +210,7 @@ enum stream_read stream_poll(struct stream *stream, size_t max_bytes, struct buf
         stream->frame_size ? STREAM_FRAME : begin_frame(stream, max_bytes, error);
     while (read == STREAM_FRAME && stream->frame.size < stream->frame_size)
         read = receive(stream, stream->frame.data, &stream->frame.size, stream->frame_size, error);
+    set_wake_bytes(stream);
     if (read == STREAM_FRAME) {
         *frame = stream->frame;
         stream->frame = (struct buffer){0};

@@ -33,6 +33,7 @@ struct lane {
 struct activity {
     pthread_mutex_t mutex;
     struct map lanes;
+    struct timings timings;
 };
 
 struct activity *activity_new(void)
@@ -61,6 +62,11 @@ void activity_free(struct activity *activity)
     map_deinit(&activity->lanes);
     pthread_mutex_destroy(&activity->mutex);
     free(activity);
+}
+
+struct timings *activity_timings(struct activity *activity)
+{
+    return &activity->timings;
 }
 
 void lane_name_write(const struct source *source, struct buffer *out)

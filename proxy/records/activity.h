@@ -5,6 +5,7 @@
 #pragma once
 
 #include "protocol/base/arena.h"
+#include "proxy/records/timings.h"
 #include "routes/rewrite/rewriter.h"
 
 enum {
@@ -17,6 +18,7 @@ struct lane;
 
 MUST_USE struct activity *activity_new(void);
 void activity_free(struct activity *activity);
+struct timings *activity_timings(struct activity *activity);
 
 /* Appends what identifies the source's lane. */
 void lane_name_write(const struct source *source, struct buffer *out);

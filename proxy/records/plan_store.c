@@ -43,6 +43,7 @@ struct plan_store {
     struct loop *loop;
     struct bell bell;
     struct activity *activity;
+    struct batch_cache *batches;
     struct planner planner; /* the worker's alone */
 
     pthread_mutex_t mutex;
@@ -57,14 +58,17 @@ struct plan_store {
 struct plan_store *plan_store_new(struct loop *loop, struct log *log, struct error *error)
 {
     struct plan_store *store = calloc(1, sizeof *store);
-    struct activity *activity = store ? activity_new() : NULL;
+    struct batch_cache *batches = store ? batch_cache_new(BATCH_CACHE_BYTES) : NULL;
+    struct activity *activity = batches ? activity_new() : NULL;
     if (!activity) {
+        batch_cache_free(batches);
         free(store);
         error_set(error, "out of memory");
         return NULL;
     }
     store->loop = loop;
     store->activity = activity;
+    store->batches = batches;
     store->planner.log = log;
     bell_init(&store->bell);
     pthread_mutex_init(&store->mutex, NULL);
@@ -81,6 +85,7 @@ void plan_store_free(struct plan_store *store)
     map_deinit(&store->sets);
     planner_deinit(&store->planner);
     activity_free(store->activity);
+    batch_cache_free(store->batches);
     bell_deinit(&store->bell);
     pthread_mutex_destroy(&store->mutex);
     free(store);
@@ -99,6 +104,11 @@ struct log *plan_store_log(struct plan_store *store)
 struct activity *plan_store_activity(struct plan_store *store)
 {
     return store->activity;
+}
+
+struct batch_cache *plan_store_batches(struct plan_store *store)
+{
+    return store->batches;
 }
 
 struct registry_counts plan_store_registry_counts(const struct plan_store *store)

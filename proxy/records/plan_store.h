@@ -20,6 +20,8 @@ struct log *plan_store_log(struct plan_store *store);
 
 /* What has been served and what is held, for metrics and the status page. */
 struct activity *plan_store_activity(struct plan_store *store);
+/* For the `shared` of a transform job. */
+struct batch_cache *plan_store_batches(struct plan_store *store);
 
 struct registry_counts {
     uint64_t calls;

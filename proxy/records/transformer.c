@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/sdt.h>
 
 /* All that this thread needs for one source, looked up once per catalog. */
 struct binding {
@@ -168,6 +169,20 @@ static void note_hold(const struct run *run, int64_t offset, const char *cause)
         lane_note_hold(run->binding->lane, run->job->from, offset, cause);
 }
 
+static void note_times(const struct run *run, const struct transform_result *result,
+                       int64_t elapsed_ns)
+{
+    const struct source *source = run->job->from.source;
+    DTRACE_PROBE5(kfanin, rewrite, source->topic->name.data, origin_name(source->origin),
+                  run->job->start_offset, result->records_sent, elapsed_ns);
+    struct timings *timings = activity_timings(plan_store_activity(run->store));
+    if (result->decompress_ns)
+        timings_note(timings, STAGE_DECOMPRESS, result->decompress_ns);
+    timings_note(timings, STAGE_REWRITE, elapsed_ns - result->decompress_ns - result->compress_ns);
+    if (result->compress_ns)
+        timings_note(timings, STAGE_COMPRESS, result->compress_ns);
+}
+
 struct transform_result transformer_run(struct transformer *transformer,
                                         const struct transform_job *job, struct buffer *out)
 {
@@ -176,10 +191,12 @@ struct transform_result transformer_run(struct transformer *transformer,
         note_hold(&run, job->start_offset, "out of memory");
         return (struct transform_result){.end = TRANSFORM_HELD, .next_offset = job->start_offset};
     }
-    const struct rewrite_hooks hooks = {&run, find_plan, note_bad};
+    const struct rewrite_hooks hooks = {&run, find_plan, note_bad, clock_ns};
     size_t start = out->size;
     struct error cause;
+    int64_t started_ns = clock_ns();
     struct transform_result result = rewriter_run(transformer->rewriter, job, &hooks, out, &cause);
+    note_times(&run, &result, clock_ns() - started_ns);
     lane_note_run(run.binding->lane, job, &result, out->size - start);
     if (result.end == TRANSFORM_HELD)
         note_hold(&run, result.next_offset, cause.text);

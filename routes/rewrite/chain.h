@@ -17,6 +17,7 @@ struct rewrite_hooks {
                               const struct record_plan **plan, struct error *error);
     /* A bad record was skipped or passed. It may be reported more than once. */
     void (*note_bad)(void *context, int64_t offset, enum on_error action, const char *cause);
+    int64_t (*clock_ns)(void); /* times the codecs */
 };
 
 struct stage {

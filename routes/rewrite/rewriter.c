@@ -33,6 +33,7 @@ struct run {
     struct error *cause;
     struct progress progress;
     int64_t last_timestamp_ms; /* of the last batch seen, for the marker */
+    int64_t decompress_ns, compress_ns;
 };
 
 struct rewriter *rewriter_new(void)
@@ -79,6 +80,12 @@ static void advance(struct run *run, int64_t offset)
 {
     struct transform_result *result = &run->progress.result;
     result->next_offset = MAX(result->next_offset, MIN(offset, run->job->end_offset));
+}
+
+/* Stands still for a batch that has no codec. */
+static int64_t codec_clock_ns(const struct run *run, enum codec codec)
+{
+    return codec == CODEC_NONE ? 0 : run->rewriter->chain.hooks->clock_ns();
 }
 
 static enum transform_end hold(struct run *run, const char *cause)
@@ -165,7 +172,9 @@ static enum transform_end rewrite_to_fit(struct run *run, const struct record_re
         batch_builder_begin(&builder, out, (int16_t)(batch->attributes & BATCH_LOG_APPEND_TIME));
         enum transform_end end = rewrite_records(run, *reader, &builder, plain_limit);
         size_t plain_size = out->size - builder.start;
+        int64_t started_ns = codec_clock_ns(run, codec);
         batch_builder_end(&builder, run->rewriter->codecs, codec);
+        run->compress_ns += codec_clock_ns(run, codec) - started_ns;
         size_t size = out->size - builder.start;
         if (out->failed) {
             out->failed = false; /* the batches before this one are whole */
@@ -183,6 +192,77 @@ static enum transform_end rewrite_to_fit(struct run *run, const struct record_re
     }
 }
 
+static enum transform_end rewrite_anew(struct run *run, const struct batch *batch)
+{
+    struct record_reader reader;
+    int64_t started_ns = codec_clock_ns(run, batch_codec(batch));
+    if (!record_reader_open(&reader, batch, run->rewriter->codecs, run->cause))
+        return TRANSFORM_HELD;
+    run->decompress_ns += codec_clock_ns(run, batch_codec(batch)) - started_ns;
+    return rewrite_to_fit(run, &reader);
+}
+
+/* Without a codec, copying a batch from the cache would save little. */
+static bool is_worth_sharing(const struct run *run, const struct batch *batch)
+{
+    return run->job->shared && batch_codec(batch) != CODEC_NONE && batch->record_count > 1 &&
+           run->progress.result.next_offset == batch->base_offset &&
+           batch->last_offset < run->job->end_offset;
+}
+
+static struct batch_key key_of(const struct transform_job *job, const struct batch *batch)
+{
+    const struct source *source = job->from.source;
+    struct batch_key key = {
+        .table_hash = job->catalog->table->hash,
+        .topic_id = source->topic->id,
+        .source_id = source->real->id,
+        .slot = source->slot,
+        .partition = job->from.partition,
+        .zstd_allowed = job->zstd_allowed,
+    };
+    memcpy(key.header, batch->bytes.data, sizeof key.header);
+    return key;
+}
+
+static enum transform_end rewrite_and_offer(struct run *run, const struct batch *batch,
+                                            const struct batch_key *key)
+{
+    struct transform_result *result = &run->progress.result;
+    const struct transform_result before = *result;
+    size_t start = run->out->size;
+    result->newest_timestamp_ms = 0;
+    enum transform_end end = rewrite_anew(run, batch);
+    const struct rewritten_batch made = {
+        .size = run->out->size - start,
+        .records_sent = result->records_sent - before.records_sent,
+        .records_filtered = result->records_filtered - before.records_filtered,
+        .told_offset = run->progress.told_offset,
+        .newest_timestamp_ms = result->newest_timestamp_ms,
+    };
+    result->newest_timestamp_ms = MAX(before.newest_timestamp_ms, made.newest_timestamp_ms);
+    /* Bad records are logged and counted for every reader. */
+    if (end == TRANSFORM_DONE && result->records_passed == before.records_passed &&
+        result->records_skipped == before.records_skipped)
+        batch_cache_offer(run->job->shared, key, &made, run->out->data + start);
+    return end;
+}
+
+static enum transform_end rewrite_shared(struct run *run, const struct batch *batch)
+{
+    const struct batch_key key = key_of(run->job, batch);
+    struct rewritten_batch found;
+    if (!batch_cache_get(run->job->shared, &key, room_left(run), &found, run->out))
+        return rewrite_and_offer(run, batch, &key);
+    struct transform_result *result = &run->progress.result;
+    result->records_sent += found.records_sent;
+    result->records_filtered += found.records_filtered;
+    result->newest_timestamp_ms = MAX(result->newest_timestamp_ms, found.newest_timestamp_ms);
+    if (found.records_sent)
+        run->progress.told_offset = found.told_offset;
+    return TRANSFORM_DONE;
+}
+
 static enum transform_end rewrite_batch(struct run *run, const struct batch *batch)
 {
     bool is_aborted = aborted_covers(&run->rewriter->aborted, batch);
@@ -197,10 +277,9 @@ static enum transform_end rewrite_batch(struct run *run, const struct batch *bat
         return TRANSFORM_HELD;
 
     if (!is_aborted && !(batch->attributes & BATCH_CONTROL)) {
-        struct record_reader reader;
-        if (!record_reader_open(&reader, batch, run->rewriter->codecs, run->cause))
-            return TRANSFORM_HELD;
-        enum transform_end end = rewrite_to_fit(run, &reader);
+        run->progress.result.source_bytes += batch->bytes.size;
+        enum transform_end end =
+            is_worth_sharing(run, batch) ? rewrite_shared(run, batch) : rewrite_anew(run, batch);
         if (end != TRANSFORM_DONE)
             return end;
     }
@@ -250,6 +329,8 @@ struct transform_result rewriter_run(struct rewriter *rewriter, const struct tra
     chain_begin(&rewriter->chain, job->catalog->table, job->from.source->topic, hooks);
     enum transform_end end = rewrite_batches(&run);
     run.progress.result.end = end;
+    run.progress.result.decompress_ns = run.decompress_ns;
+    run.progress.result.compress_ns = run.compress_ns;
     mark_dropped_tail(&run);
     codecs_trim(rewriter->codecs);
     chain_trim(&rewriter->chain);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "routes/rewrite/aborted.h"
+#include "routes/rewrite/batch_cache.h"
 #include "routes/rewrite/chain.h"
 
 struct transform_job {
@@ -30,6 +31,8 @@ struct transform_job {
     bool marker_allowed; /* the client can take a commit marker at the end of a dropped tail */
     bool zstd_allowed;
     bool uncompressed; /* whatever the route says */
+
+    struct batch_cache *shared; /* may be NULL, and must be with a shift or `uncompressed` */
 };
 
 enum transform_end {
@@ -46,6 +49,9 @@ struct transform_result {
     int64_t records_filtered;
     int64_t records_skipped;
     int64_t newest_timestamp_ms; /* of the records sent; 0 if there were none */
+
+    size_t source_bytes; /* of the batches that were opened */
+    int64_t decompress_ns, compress_ns;
 };
 
 /* One thread's codec contexts and scratch memory. */

@@ -11,12 +11,14 @@
  */
 #pragma once
 
+#include "proxy/records/timings.h"
 #include "proxy/session/exchange.h"
 
 /* What a session remembers of a partition from one Fetch to the next. */
 struct partition_memory {
     uint64_t served_turn; /* whoever was served longest ago gets the byte budget first */
     int64_t high_watermark, last_stable_offset, log_start_offset;
+    double growth; /* rewritten bytes per source byte, last time; 0 if unknown */
 
     /* Offsets that hold nothing for this client, which can't be told so with a marker. */
     struct {
@@ -68,6 +70,9 @@ struct fetch {
     bool marker_allowed, zstd_allowed;
     bool has_news; /* records, an error or a throttle: reply now */
 };
+
+/* For a stage that ends now. */
+void fetch_note_time(const struct fetch *fetch, enum fetch_stage stage, int64_t started_ns);
 
 /* What a want may still add to the reply. */
 size_t fetch_room(const struct fetch *fetch, const struct want *want);

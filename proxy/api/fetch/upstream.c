@@ -13,7 +13,12 @@ enum {
     /* When one source partition is wanted at two offsets, neither request may wait for long. */
     CONTENDED_POLL_MS = 50,
     LOG_START_TIMEOUT_MS = 1000,
+    /* After rewriting this much, the thread's other connections get a turn. */
+    TURN_BYTES = 64 * 1024,
 };
+
+/* What would not fit once it has grown is not asked for, or it would be fetched twice. */
+static const double growth_ignored = 1.1, growth_max = 16;
 
 /* One request to the broker. */
 struct round {
@@ -23,12 +28,30 @@ struct round {
     struct partition_map wants; /* by what the broker calls them */
     bool left_some;             /* for another round */
     bool lends_memory;          /* the reply points into the arena */
+    double growth;              /* the least among the wants that have had records */
     bool moved;                 /* a want has advanced or been held, so the next round differs */
 };
+
+static struct plan_store *plans_of(const struct fetch *fetch)
+{
+    return fetch->exchange->session->worker->services->plans;
+}
+
+void fetch_note_time(const struct fetch *fetch, enum fetch_stage stage, int64_t started_ns)
+{
+    timings_note(activity_timings(plan_store_activity(plans_of(fetch))), stage,
+                 clock_ns() - started_ns);
+}
 
 static bool is_held(const struct want *want, int64_t now_ms)
 {
     return want->memory->held.offset == want->offset && now_ms < want->memory->held.retry_ms;
+}
+
+static int32_t before_growth(int32_t bytes, double growth)
+{
+    return growth > growth_ignored && bytes > 0 ? (int32_t)(bytes / MIN(growth, growth_max)) + 1
+                                                : bytes;
 }
 
 static void hold(struct round *round, struct want *want)
@@ -149,11 +172,16 @@ static void rewrite(struct round *round, struct want *want, const struct fetched
         .at_least_one = !fetch->bytes_used,
         .marker_allowed = fetch->marker_allowed,
         .zstd_allowed = fetch->zstd_allowed,
+        .shared = plan_store_batches(plans_of(fetch)),
     };
     size_t at = fetch->records.size;
     struct transform_result result =
         transformer_run(fetch->exchange->session->worker->transformer, &job, &fetch->records);
     fetch_keep_records(fetch, want, at);
+    if (result.source_bytes >= TURN_BYTES) {
+        want->memory->growth = (double)want->answer->records.size / (double)result.source_bytes;
+        (void)task_yield(fetch->exchange->session->task); /* the next wait sees a cancellation */
+    }
     if (want->answer->records.size) {
         want->memory->held.since_ms = 0;
         return;
@@ -210,6 +238,10 @@ static void add_to_round(struct round *round, struct want *want)
                                              -1,
                                              want->asked->partition_max_bytes,
                                              SLICE_NULL};
+    double growth = want->memory->growth;
+    partition.partition_max_bytes = before_growth(partition.partition_max_bytes, growth);
+    if (growth > 0 && (round->growth == 0 || growth < round->growth))
+        round->growth = growth;
     const struct uuid *id = source ? &source->id : &want->asked_topic->topic_id;
     struct slice name = source ? source->name : want->asked_topic->name;
     struct slice key =
@@ -235,19 +267,18 @@ static void add_to_round(struct round *round, struct want *want)
     }
 }
 
-/* Room for the usual growth, so that the buffer seldom moves. */
-static void reserve_for(struct fetch *fetch, const struct fetch_response *response)
+static size_t count_record_bytes(const struct fetch_response *response)
 {
     size_t size = 0;
     FOR_EACH(topic, response->topics) {
         FOR_EACH(given, topic->partitions)
             size += given->records.size;
     }
-    if (size)
-        buffer_reserve(&fetch->records, size + size / 4);
+    return size;
 }
 
-static void take_response(struct round *round, const struct fetch_response *response)
+static void take_response(struct round *round, const struct fetch_response *response,
+                          int64_t asked_ns)
 {
     struct fetch *fetch = round->fetch;
     fetch->reply.throttle_time_ms = response->throttle_time_ms;
@@ -257,7 +288,12 @@ static void take_response(struct round *round, const struct fetch_response *resp
         fetch->reply.topics.count = 0;
     fetch->has_news |= !response->topics.count || response->throttle_time_ms > 0;
 
-    reserve_for(fetch, response);
+    size_t size = count_record_bytes(response);
+    if (size) {
+        fetch_note_time(fetch, STAGE_BROKER_WAIT, asked_ns);
+        /* Room for the usual growth, so that the buffer seldom moves. */
+        buffer_reserve(&fetch->records, size + size / 4);
+    }
     FOR_EACH(topic, response->topics) {
         FOR_EACH(given, topic->partitions) {
             struct want *want =
@@ -292,15 +328,18 @@ static bool run_round(struct round *round, bool may_wait, int64_t until_ms)
     }
     if (!round->wants.count && !round->arena.failed)
         return true;
+    round->request.min_bytes = before_growth(round->request.min_bytes, round->growth);
+    round->request.max_bytes = before_growth(round->request.max_bytes, round->growth);
     int64_t wait_ms = until_ms - clock_ms();
     if (may_wait && !round->left_some && !fetch->has_news)
         round->request.max_wait_ms = (int32_t)MAX(0, MIN(wait_ms, asked->max_wait_ms));
 
+    int64_t asked_ns = clock_ns();
     const struct fetch_response *response =
         exchange_ask(fetch->exchange, API_FETCH, fetch->exchange->header.version, &round->request,
                      &round->arena);
     if (response)
-        take_response(round, response);
+        take_response(round, response, asked_ns);
     return response != NULL;
 }
 

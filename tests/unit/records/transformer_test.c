@@ -473,6 +473,81 @@ static void mangled_batches_never_give_malformed_ones(void **state)
     assert_in_range(held, 300, 2700);
 }
 
+/* Forty compressed batches of eight rows. `child` drops those whose n is 0 or 1. */
+static void put_compressed_rows(struct rig *rig, struct dice *dice)
+{
+    static const char *const rows[] = {
+        "{\"n\": 0, \"pad\": \"xxxxxxxxxxxxxxxx\"}", "{\"n\": 1, \"pad\": \"xxxxxxxxxxxxxxxx\"}",
+        "{\"n\": 2, \"pad\": \"xxxxxxxxxxxxxxxx\"}", "{\"n\": 3, \"pad\": \"xxxxxxxxxxxxxxxx\"}"};
+    buffer_clear(&rig->in);
+    for (int64_t offset = 0; offset < 320;) {
+        struct record records[8];
+        size_t kinds = offset % 24 ? COUNT_OF(rows) : 2;
+        for (size_t i = 0; i < COUNT_OF(records); i++)
+            records[i] = text_record(offset++, "key", rows[dice_below(dice, kinds)]);
+        put_batch(&rig->in, (struct batch_recipe){.codec = CODEC_ZSTD}, records, COUNT_OF(records));
+    }
+}
+
+static void the_third_reader_of_a_batch_shares_the_seconds(void **state)
+{
+    struct rig *rig = *state;
+    struct dice dice = dice_new(3);
+    put_compressed_rows(rig, &dice);
+    struct batch_cache *cache = rig->job.shared = batch_cache_new(BATCH_CACHE_BYTES);
+    run(rig);
+    run(rig);
+    assert_int_equal(batch_cache_hits(cache), 0);
+    assert_true(rig->result.decompress_ns > 0 && rig->result.compress_ns > 0);
+    run(rig);
+    assert_int_equal(batch_cache_hits(cache), 40);
+    assert_int_equal(rig->result.decompress_ns + rig->result.compress_ns, 0);
+
+    read_topic(rig, "skip"); /* whose keys are bad, and must be reported each time */
+    for (int reader = 0; reader < 3; reader++) {
+        run(rig);
+        assert_int_equal(rig->result.records_skipped, 320);
+    }
+    batch_cache_free(cache);
+}
+
+static void sharing_never_changes_what_a_reader_gets(void **state)
+{
+    struct rig *rig = *state;
+    struct dice dice = dice_new(4);
+    static const char *const topics[] = {"text", "raw", "child", "grandchild"};
+    struct batch_cache *cache = batch_cache_new(30000); /* it wraps many times */
+    for (int round = 0; round < 400; round++) {
+        if (round % 100 == 0)
+            put_compressed_rows(rig, &dice); /* other records at the same offsets */
+        read_topic(rig, topics[dice_below(&dice, COUNT_OF(topics))]);
+        rig->job.zstd_allowed = dice_below(&dice, 4) > 0;
+        rig->job.start_offset = (int64_t)dice_below(&dice, 160);
+        rig->job.end_offset = 160 + (int64_t)dice_below(&dice, 200);
+        rig->job.shared = NULL;
+        run(rig);
+        struct transform_result alone = rig->result;
+        struct buffer expected = rig->out;
+        rig->out = (struct buffer){0};
+
+        rig->job.shared = cache;
+        run(rig);
+        assert_true(slice_equal(buffer_slice(&rig->out), buffer_slice(&expected)));
+        assert_int_equal(rig->result.next_offset, alone.next_offset);
+        assert_int_equal(rig->result.records_sent, alone.records_sent);
+        assert_int_equal(rig->result.records_filtered, alone.records_filtered);
+        assert_int_equal(rig->result.newest_timestamp_ms, alone.newest_timestamp_ms);
+
+        rig->job.byte_limit = dice_below(&dice, expected.size);
+        run(rig);
+        assert_true(rig->out.size <= rig->job.byte_limit);
+        rig->job.byte_limit = SIZE_MAX;
+        buffer_deinit(&expected);
+    }
+    assert_true(batch_cache_hits(cache) > 1000);
+    batch_cache_free(cache);
+}
+
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -492,6 +567,8 @@ int main(void)
         RIGGED(chained_routes_run_in_turn_and_label_once),
         RIGGED(plans_outlive_a_catalog_unless_their_route_changes),
         RIGGED(any_byte_limits_give_every_record_once),
+        RIGGED(the_third_reader_of_a_batch_shares_the_seconds),
+        RIGGED(sharing_never_changes_what_a_reader_gets),
         RIGGED(mangled_batches_never_give_malformed_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
