@@ -1,4 +1,4 @@
-"""The clients under test, and what each cannot do. docs/clients.md shows the same table."""
+"""The clients under test, and what each cannot do. Keep docs/clients.md in step."""
 
 from typing import NamedTuple
 

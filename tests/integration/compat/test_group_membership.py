@@ -159,6 +159,6 @@ def test_a_merged_layout_asks_for_the_classic_protocol(sandbox, clients, client,
     member = Group(clients, scene, client).join()
     member.wait(lambda: member.errors, "a refusal")
     scene.proxy.wait_for_log(scene.group, "group.protocol=classic")
-    # The others show only the error code, whatever a broker says with it.
-    if client == "java4-848":
+    # librdkafka shows only the error code, whatever a broker says with it.
+    if client != "librdkafka-848":
         assert "group.protocol=classic" in member.errors[0]
