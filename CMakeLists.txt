@@ -58,6 +58,7 @@ target_sources(kfanin_proxy PRIVATE ${PROJECT_BINARY_DIR}/page.c)
 
 add_executable(kfanin proxy/main.c)
 target_link_libraries(kfanin PRIVATE kfanin_proxy)
+include(packaging/install.cmake)
 
 if(KFANIN_TESTS)
   enable_testing()
