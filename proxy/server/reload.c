@@ -99,6 +99,13 @@ static void read_and_compare(void *argument)
                       check_consumers(&attempt->diff, error);
 }
 
+/* Otherwise files that break before the next client comes would leave older settings in force. */
+static void load_certificates(const struct services *services, const struct table *table)
+{
+    if (table->listen.tls.enabled)
+        tls_context_follow(services->tls, &table->listen.tls, services->log);
+}
+
 static void apply(struct reloader *reloader, const struct attempt *attempt)
 {
     struct table *table = attempt->table;
@@ -108,6 +115,7 @@ static void apply(struct reloader *reloader, const struct attempt *attempt)
         log_warning(log, "%s", *warning);
     FOR_EACH(change, attempt->diff.changes)
         log_info(log, "%s: %s", change->subject, change->text);
+    load_certificates(reloader->services, table);
     cluster_set_table(reloader->services->cluster, table);
     reloader->refusal.text[0] = '\0';
     reloader->applied++;
@@ -147,6 +155,7 @@ static void watch(struct task *task, void *argument)
     struct reloader *reloader = argument;
     reloader->task = task;
     struct table *first = cluster_table(reloader->services->cluster);
+    load_certificates(reloader->services, first);
     /* The file may have changed since start-up read it, so it is read once more in any case. */
     struct stamp read = {0};
     struct stamp seen = {0};

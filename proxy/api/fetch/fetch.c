@@ -94,7 +94,7 @@ static bool add_topic(struct fetch *fetch, const struct fetch_topic *asked)
     struct fetched_partition *answers =
         ARENA_NEW(&exchange->arena, struct fetched_partition, count);
     if (!wants || !answers)
-        return false;
+        return exchange_out_of_memory(exchange);
     ARENA_APPEND(
         &exchange->arena, fetch->reply.topics,
         {.name = asked->name, .topic_id = asked->topic_id, .partitions = {answers, count, false}});
@@ -104,7 +104,7 @@ static bool add_topic(struct fetch *fetch, const struct fetch_topic *asked)
         struct partition_memory *memory =
             recall(exchange->session, asked, partition->partition_index);
         if (!memory)
-            return false;
+            return exchange_out_of_memory(exchange);
         answers[i] = (struct fetched_partition){
             .partition_index = partition->partition_index,
             .high_watermark = memory->high_watermark,
@@ -121,11 +121,15 @@ static bool add_topic(struct fetch *fetch, const struct fetch_topic *asked)
                                  .memory = memory,
                                  .topic = topic,
                                  .offset = partition->fetch_offset};
+        /* Each repeat would take a request of its own. */
+        if (memory->asked_turn == fetch->turn)
+            return error_set(&exchange->session->error, "a Fetch names one partition twice");
+        memory->asked_turn = fetch->turn;
         if (topic)
             classify_virtual(fetch, &wants[i]);
         ARENA_APPEND(&exchange->arena, fetch->wants, &wants[i]);
     }
-    return !exchange->arena.failed;
+    return !exchange->arena.failed || exchange_out_of_memory(exchange);
 }
 
 static int compare_turns(const void *a, const void *b)
@@ -153,7 +157,7 @@ static bool prepare(struct fetch *fetch)
               2 * partitions + PARTITIONS_REMEMBERED_SPARE);
     FOR_EACH(topic, fetch->request->topics) {
         if (!add_topic(fetch, topic))
-            return exchange_out_of_memory(fetch->exchange);
+            return false;
     }
     if (fetch->wants.count)
         qsort(fetch->wants.items, fetch->wants.count, sizeof *fetch->wants.items, compare_turns);
@@ -195,6 +199,8 @@ static bool sweep_until_news(struct fetch *fetch, struct bells bells)
     bool any_merged = has_kind(fetch, WANT_MERGED);
     bool any_upstream = has_kind(fetch, WANT_REAL) || has_kind(fetch, WANT_STACK);
     for (;;) {
+        fetch->bytes_allowed =
+            MIN(fetch->bytes_allowed, share_fair_bytes(&fetch->exchange->session->share));
         if (any_merged && !fetch_sweep_merged(fetch, false))
             return false;
         int64_t until_ms = deadline_ms;
@@ -263,9 +269,13 @@ static bool send_reply(struct fetch *fetch)
 }
 
 /* Fetch sessions pass through here. Records are neither read nor copied. */
-static bool fetch_real_topics(struct exchange *exchange)
+static bool fetch_real_topics(struct exchange *exchange, struct fetch_request request)
 {
-    struct fetch_response *response = exchange_forward(exchange);
+    size_t fair_bytes = share_fair_bytes(&exchange->session->share);
+    bool is_greedy = request.max_bytes > 0 && (size_t)request.max_bytes > fair_bytes;
+    request.max_bytes = (int32_t)MIN(fair_bytes, INT32_MAX);
+    struct fetch_response *response =
+        is_greedy ? exchange_forward_changed(exchange, &request) : exchange_forward(exchange);
     return response && advertise_new_leaders(exchange, &response->tags) &&
            exchange_reply(exchange, response);
 }
@@ -277,7 +287,7 @@ bool handle_fetch(struct exchange *exchange, void *message)
     FOR_EACH(topic, request->topics)
         any_virtual = any_virtual || VIRTUAL_TOPIC_OF(exchange, topic);
     if (!any_virtual)
-        return fetch_real_topics(exchange);
+        return fetch_real_topics(exchange, *request);
     /* The broker's session can't take a virtual partition. The client starts again, in full. */
     if (request->session_epoch > 0)
         return exchange_reply(
@@ -286,10 +296,13 @@ bool handle_fetch(struct exchange *exchange, void *message)
     struct fetch fetch = {
         .exchange = exchange,
         .request = request,
+        .turn = ++exchange->session->fetch_turn,
         .marker_allowed = exchange->header.version >= FIRST_VERSION_WITH_MARKERS,
         .zstd_allowed = exchange->header.version >= FIRST_VERSION_WITH_ZSTD,
     };
+    exchange->output = &fetch.records;
     bool replied = prepare(&fetch) && gather(&fetch) && send_reply(&fetch);
+    exchange->output = NULL;
     buffer_deinit(&fetch.records);
     return replied;
 }

@@ -17,6 +17,7 @@
 /* What a session remembers of a partition from one Fetch to the next. */
 struct partition_memory {
     uint64_t served_turn; /* whoever was served longest ago gets the byte budget first */
+    uint64_t asked_turn;  /* of the last request that named it */
     int64_t high_watermark, last_stable_offset, log_start_offset;
     double growth; /* rewritten bytes per source byte, last time; 0 if unknown */
 
@@ -65,6 +66,7 @@ struct fetch {
         size_t count;
     } wants; /* in the order in which they are served */
 
+    uint64_t turn;
     struct buffer records;
     size_t bytes_allowed, bytes_used;
     bool marker_allowed, zstd_allowed;

@@ -1,0 +1,32 @@
+"""Logins and rights. The cases are gathered in one module so that they share one broker."""
+
+import pytest
+
+from .logins import *  # noqa: F403
+from .rights import *  # noqa: F403
+from .secured import Secured
+
+
+@pytest.fixture(scope="module")
+def secured(module_sandbox):
+    return Secured(module_sandbox)
+
+
+@pytest.fixture(scope="module")
+def proxy(secured):
+    """With TLS on both sides, and its ledger in a topic."""
+    return secured.sandbox.proxy(secured.table(), ledger={"topic": "ledger"})
+
+
+@pytest.fixture
+def start(secured):
+    """Starts more proxies, which end with the test."""
+    started = []
+
+    def start_one(*arguments, **options):
+        started.append(secured.sandbox.proxy(*arguments, **options))
+        return started[-1]
+
+    yield start_one
+    for each in started:
+        each.close()
