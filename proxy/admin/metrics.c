@@ -3,6 +3,7 @@
 #include "proxy/merge/merge.h"
 #include "proxy/net/tls.h"
 #include "proxy/records/plan_store.h"
+#include "proxy/session/budget.h"
 #include "proxy/session/drain.h"
 
 #include <inttypes.h>
@@ -140,7 +141,6 @@ static void write_topics(struct writer *writer, const struct survey *survey)
 
 static void write_process(struct writer *writer, const struct survey *survey)
 {
-    const struct drain *drain = survey->observed->services->drain;
     struct timespec used = {0};
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     begin(writer, "kfanin_build_info", "gauge", "Always 1.");
@@ -150,9 +150,21 @@ static void write_process(struct writer *writer, const struct survey *survey)
     counter(writer, "kfanin_cpu_seconds_total", (double)used.tv_sec + (double)used.tv_nsec / 1e9,
             "CPU time of all threads.");
     gauge(writer, "kfanin_ready", survey->is_ready, "Whether /readyz answers 200.");
+}
+
+static void write_connections(struct writer *writer, const struct services *services)
+{
+    const struct drain *drain = services->drain;
+    struct budget_totals budget = budget_totals(services->budget);
     gauge(writer, "kfanin_connections", (double)drain->open, "Open client connections.");
     counter(writer, "kfanin_connections_opened_total", (double)drain->opened,
             "Client connections accepted.");
+    begin(writer, "kfanin_connections_dropped_total", "counter",
+          "Client connections closed because of a limit.");
+    sample(writer, LABELS("limit", "connections"), (double)budget.refused_connections);
+    sample(writer, LABELS("limit", "memory_mb"), (double)budget.closed_for_memory);
+    gauge(writer, "kfanin_connection_memory_bytes", (double)budget.bytes,
+          "Memory that counts against limits.memory_mb.");
 }
 
 static void write_table(struct writer *writer, const struct survey *survey)
@@ -253,6 +265,7 @@ void metrics_write(const struct survey *survey, struct buffer *out)
 {
     struct writer writer = {out, NULL};
     write_process(&writer, survey);
+    write_connections(&writer, survey->observed->services);
     write_table(&writer, survey);
     write_certificates(&writer, survey->table);
     write_upstream(&writer, survey);

@@ -92,6 +92,28 @@ def test_labels_are_escaped_and_come_from_the_table_alone(sandbox):
     run(["promtool", "check", "metrics"], input=proxy.get("/metrics")[1])
 
 
+def test_a_connection_over_the_limit_is_counted(sandbox):
+    proxy = PlainTopics(sandbox).serve(limits={"connections": 1})
+    with wire.Connection(proxy.bootstrap), wire.Connection(proxy.bootstrap):
+        wait_for_metric(proxy, 1, "kfanin_connections_dropped_total", limit="connections")
+
+
+def test_the_certificate_s_expiry_follows_its_file(sandbox):
+    tls = {"cert": str(sandbox.directory / "cert.pem"), "key": str(sandbox.directory / "key.pem")}
+
+    def issue(days):
+        argv = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=proxy"]
+        run([*argv, "-days", days, "-out", tls["cert"], "-keyout", tls["key"]])
+        return pytest.approx(time.time() + days * 86400, abs=600)
+
+    name = "kfanin_certificate_expiry_timestamp_seconds"
+    first = issue(30)
+    proxy = PlainTopics(sandbox).serve(listen={"tls": tls})
+    assert metric(proxy, name, section="listen") == first
+    second = issue(90)
+    assert metric(proxy, name, section="listen") == second
+
+
 def test_the_docs_list_every_metric_and_alert(held):
     text = (ROOT / "docs" / "metrics.md").read_text()
     rows = set(re.findall(r"^\| `(\w+)`", text, re.MULTILINE))
