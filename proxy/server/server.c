@@ -44,6 +44,7 @@ struct server {
 static void prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on the size of files is then a full disk like any other */
     mallopt(M_MMAP_THRESHOLD, KEPT_BY_MALLOC_BYTES);
     mallopt(M_TRIM_THRESHOLD, KEPT_BY_MALLOC_BYTES);
     /* Each client takes two descriptors, and the usual soft limit is 1,024. */
