@@ -18,6 +18,9 @@ COMMON = {
     "fetch.error.backoff.ms": 100,
     "reconnect.backoff.max.ms": 500,
     "log_level": 0,
+    # These end a request on a dead connection, the second a JoinGroup, well within our patience.
+    "socket.timeout.ms": 20000,
+    "max.poll.interval.ms": 30000,
 }
 
 
