@@ -265,6 +265,7 @@ static void run_session(struct task *task, void *argument)
     share_deinit(&session->share);
     stream_free(session->client);
     stream_free(session->upstream);
+    arena_deinit(&session->incremental_arena);
     memo_deinit(&session->fetched_partitions);
     memo_deinit(&session->visible_topics);
     memo_deinit(&session->rights);

@@ -51,6 +51,8 @@ struct session {
     /* What the handlers remember between requests. */
     struct memo fetched_partitions, visible_topics, rights, classic_members, consumer_members;
     uint64_t fetch_turn;
+    struct incremental *incremental; /* the client's fetch session, if it has one */
+    struct arena incremental_arena;
 };
 
 /* May be called from any thread. Takes the descriptor. False when out of memory. */

@@ -2,6 +2,7 @@
 
 #include "protocol/records/builder.h"
 #include "proxy/api/addresses.h"
+#include "proxy/api/fetch/incremental.h"
 #include "proxy/api/handlers.h"
 #include "proxy/merge/merge.h"
 #include "proxy/records/plan_store.h"
@@ -264,11 +265,12 @@ static bool send_reply(struct fetch *fetch)
         if ((*want)->topic && (*want)->answer->records.size)
             (*want)->answer->records.data = fetch->records.data + (*want)->records_at;
     }
+    incremental_trim(fetch->exchange->session, &fetch->reply);
     return advertise_new_leaders(fetch->exchange, &fetch->reply.tags) &&
            exchange_reply(fetch->exchange, &fetch->reply);
 }
 
-/* Fetch sessions pass through here. Records are neither read nor copied. */
+/* The broker's own fetch sessions pass through here. Records are neither read nor copied. */
 static bool fetch_real_topics(struct exchange *exchange, struct fetch_request request)
 {
     size_t fair_bytes = share_fair_bytes(&exchange->session->share);
@@ -282,16 +284,19 @@ static bool fetch_real_topics(struct exchange *exchange, struct fetch_request re
 
 bool handle_fetch(struct exchange *exchange, void *message)
 {
-    const struct fetch_request *request = message;
-    bool any_virtual = false;
+    struct fetch_request *request = message;
+    bool is_continued = incremental_continues(exchange->session, request);
+    bool is_ours = is_continued;
     FOR_EACH(topic, request->topics)
-        any_virtual = any_virtual || VIRTUAL_TOPIC_OF(exchange, topic);
-    if (!any_virtual)
+        is_ours = is_ours || VIRTUAL_TOPIC_OF(exchange, topic);
+    if (!is_ours)
         return fetch_real_topics(exchange, *request);
     /* The broker's session can't take a virtual partition. The client starts again, in full. */
-    if (request->session_epoch > 0)
+    if (request->session_epoch > 0 && !(is_continued && incremental_expand(exchange, request)))
         return exchange_reply(
             exchange, &(struct fetch_response){.error_code = KAFKA_FETCH_SESSION_ID_NOT_FOUND});
+    if (!is_continued)
+        incremental_begin(exchange, request);
 
     struct fetch fetch = {
         .exchange = exchange,
