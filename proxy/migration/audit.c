@@ -11,7 +11,7 @@
 
 #define KSQL_GROUP_PREFIX "_confluent-ksql-"
 
-/* What a reason adds to a topic's risk, once however many origins it concerns. */
+/* What a reason adds to a topic's risk. The gravest reason gives the verdict. */
 enum risk {
     RISK_SLIGHT = 1,
     RISK_SOME = 2,
@@ -28,6 +28,7 @@ struct audit {
     const struct virtual_topic *topic;
     json_t *row;
     int64_t risk;
+    enum risk gravest;
 };
 
 static void weigh(struct audit *audit, enum risk risk, const char *format, ...) PRINTF_LIKE(3, 4);
@@ -40,6 +41,7 @@ static void weigh(struct audit *audit, enum risk risk, const char *format, ...)
     vsnprintf(reason.text, sizeof reason.text, format, values);
     va_end(values);
     audit->risk += risk;
+    audit->gravest = MAX(audit->gravest, risk);
     migration_note(audit->migration, audit->row, "reasons", "%s", reason.text);
     if (risk == RISK_BLOCKING)
         migration_problem(audit->migration, "%s: %s", NAME_OF(audit->topic), reason.text);
@@ -240,6 +242,7 @@ static bool audit_topic(struct audit *audit, const struct virtual_topic *topic, 
     const struct route *first = first_of_chain(topic)->route;
     audit->topic = topic;
     audit->risk = 0;
+    audit->gravest = RISK_SLIGHT;
     audit->row = json_pack("{s:s, s:s, s:i, s:i, s:s, s:s, s:s, s:[], s:[]}", "topic",
                            NAME_OF(topic), "layout", layout_names[topic->route->layout],
                            "partitions", topic->partition_count, "slots", topic->slots,
@@ -259,10 +262,10 @@ static bool audit_topic(struct audit *audit, const struct virtual_topic *topic, 
         return false;
     find_unlisted(audit);
     weigh_topic(audit, sources);
-    const char *verdict = audit->risk >= RISK_HIGH ? "careful" : "safe";
+    const char *verdict = audit->gravest == RISK_HIGH ? "careful" : "safe";
     migration_set(migration, audit->row, "risk", json_integer(audit->risk));
     migration_set(migration, audit->row, "verdict",
-                  json_string(audit->risk >= RISK_BLOCKING ? "blocked" : verdict));
+                  json_string(audit->gravest == RISK_BLOCKING ? "blocked" : verdict));
     return true;
 }
 

@@ -177,8 +177,8 @@ static bool compare(struct verifier *verifier)
         size_t missing = pair_and_count_missing(verifier);
         if (!missing || is_last)
             return true;
-        migration_progress(migration, "waiting for %zu records to reach %s", missing,
-                           verifier->options->against);
+        migration_progress(migration, "waiting for records to reach %s: %zu",
+                           verifier->options->against, missing);
         task_sleep_until(migration->task, MIN(clock_ms() + POLL_MS, deadline_ms));
     }
 }

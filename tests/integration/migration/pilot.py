@@ -2,6 +2,7 @@
 
 import json
 import struct
+import subprocess
 
 import yaml
 from confluent_kafka import TopicPartition
@@ -9,7 +10,8 @@ from kafka.partitioner import murmur2
 
 from harness import debezium
 from harness.companies import COMPANIES
-from harness.proxy import kfanin
+from harness.process import spawn
+from harness.proxy import BINARY, kfanin
 from harness.records import Reader, produce
 
 OLD_PARTITIONS = 3
@@ -41,10 +43,14 @@ class Commands:
     def __init__(self, sandbox, table):
         self.sandbox, self.table = sandbox, table
 
-    def run(self, command, *options, status=0, **settings):
+    def write_table(self):
         path = self.sandbox.directory / "routes.yaml"
         upstream = {"bootstrap": list(self.sandbox.cluster.addresses.values())}
         path.write_text(yaml.safe_dump({"upstream": upstream} | self.table, sort_keys=False))
+        return path
+
+    def run(self, command, *options, status=0, **settings):
+        path = self.write_table()
         result = kfanin(command, "-c", path, *options, cwd=self.sandbox.directory, **settings)
         assert result.returncode == status, result.stdout + result.stderr
         return result
@@ -53,6 +59,14 @@ class Commands:
         report = json.loads(self.run(command, *options, "--json", status=status, **settings).stdout)
         assert report["ok"] == (status == 0)
         return report
+
+    def report_with_interlude(self, command, options, progress, interlude):
+        """Calls `interlude` once the command has shown this progress."""
+        argv = [BINARY, command, "-c", self.write_table(), *options, "--json"]
+        with spawn(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
+            assert any(progress in line for line in running.stderr)
+            interlude()
+            return json.loads(running.communicate()[0])
 
 
 class Pilot(Commands):

@@ -1,6 +1,8 @@
 """cutover, after queries whose work and commits the tests make themselves."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions
@@ -148,6 +150,28 @@ def test_an_active_group_or_query_is_refused_even_by_force(sandbox, pilot):
     with Reader(pilot.bootstrap, pilot.query_group("other")) as other:
         other.subscribe(pilot.old).read_to_end()
         from_groups(pilot)
+
+
+def test_a_query_that_is_said_to_be_paused_is_watched(pilot):
+    stopping = threading.Event()
+
+    def keep_committing():
+        for offset in range(7, 1000):
+            commit(
+                pilot.bootstrap,
+                pilot.query_group("spr"),
+                {(pilot.sources.source("spr"), 0): offset},
+            )
+            if stopping.wait(0.5):
+                return
+
+    with ThreadPoolExecutor(1) as pool:
+        query = pool.submit(keep_committing)
+        try:
+            assert said(from_groups(pilot, "--paused", status=1), "is not paused")
+        finally:
+            stopping.set()
+        query.result()
 
 
 def test_an_undrained_topic_is_refused_but_markers_are_no_lag(sandbox, pilot):

@@ -1,14 +1,11 @@
 """verify, against an old topic that the tests write as ksqlDB would, or wrongly."""
 
-import json
 import re
 import resource
-import subprocess
 
 import pytest
 from merged.topics import delete_records
 
-from harness.process import spawn
 from harness.proxy import BINARY
 from harness.records import Record, Transactions, produce
 from migration.pilot import Commands, Pilot, said
@@ -71,19 +68,19 @@ def test_each_kind_of_difference_is_named_with_its_origin_and_key(pilot):
     assert ("spr", "changed") not in findings(ignoring)
 
 
-def test_a_record_in_flight_is_waited_for_and_one_that_never_comes_is_missing(sandbox, pilot):
+def test_a_record_in_flight_is_waited_for_and_one_that_never_comes_is_missing(pilot):
     *early, late = pilot.sources.write(6)
     pilot.copy(early)
     assert findings(pilot.verify(*NO_WAIT, status=1)) == {("ron", "missing"): 1}
 
-    options = ["--topic", pilot.topic, "--against", pilot.old, "--wait", "80s", "--json"]
-    argv = [BINARY, "verify", "-c", sandbox.directory / "routes.yaml", *options]
-    with spawn(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
-        assert any(f"waiting for 1 records to reach {pilot.old}" in line for line in running.stderr)
+    def catch_up():
         # Those written after the start are no difference, whether or not they have been copied.
         newer = pilot.sources.write(2)
         pilot.copy([newer[0], late])
-        report = json.loads(running.communicate()[0])
+
+    options = ["--topic", pilot.topic, "--against", pilot.old, "--wait", "80s"]
+    progress = f"waiting for records to reach {pilot.old}: 1"
+    report = pilot.report_with_interlude("verify", options, progress, catch_up)
     assert report["ok"]
     assert report["total"]["same"] in (12, 13)
 
