@@ -145,7 +145,7 @@ def test_failures_are_told_from_findings(sandbox, sources, commands):
 
 def test_the_documented_pipeline_gates_pull_requests(sandbox, sources):
     guide = (ROOT / "docs" / "migration.md").read_text()
-    pipeline = yaml.safe_load(re.search(r"```yaml\n(# azure-pipelines.*?)```", guide, re.S)[1])
+    pipeline = yaml.safe_load(re.search(r"```yml\n(# azure-pipelines.*?)```", guide, re.S)[1])
     sources.write(1)
     table = sources.route_table() | {"slots": 5}
     repository = sandbox.directory / "repository"
