@@ -3,7 +3,7 @@
     scripts/python perf/idle_partitions.py [SECONDS]
 
 The Java consumer has a fetch session with a broker, so a fetch names only what changed. The proxy
-offers none on virtual topics, so every fetch names every partition.
+offers it one too, but names every partition when it asks the broker.
 """
 
 import contextlib
