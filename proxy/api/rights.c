@@ -1,5 +1,7 @@
 #include "proxy/api/rights.h"
 
+#include "proxy/api/visibility.h"
+
 /*
  * A broker checks the right before it looks for the partition. Asking for one that can't exist
  * thus works on any broker, and reads nothing.
@@ -43,11 +45,7 @@ static bool probe_read(struct exchange *exchange, struct string_list names, stru
 
 static bool probe_describe(struct exchange *exchange, struct string_list names, struct arena *arena)
 {
-    struct metadata_request request = {0};
-    FOR_EACH(name, names)
-        ARENA_APPEND(arena, request.topics, {.name = *name});
-    const struct metadata_response *response =
-        exchange_ask(exchange, API_METADATA, OWN_METADATA_VERSION, &request, arena);
+    const struct metadata_response *response = visibility_describe(exchange, names, arena);
     if (!response)
         return false;
     FOR_EACH(topic, response->topics)

@@ -6,6 +6,15 @@ enum {
     TOPICS_REMEMBERED_MAX = 16384
 };
 
+const struct metadata_response *visibility_describe(struct exchange *exchange,
+                                                    struct string_list names, struct arena *arena)
+{
+    struct metadata_request request = {0};
+    FOR_EACH(name, names)
+        ARENA_APPEND(arena, request.topics, {.name = *name});
+    return exchange_ask(exchange, API_METADATA, OWN_METADATA_VERSION, &request, arena);
+}
+
 bool visibility_find_denied(struct exchange *exchange, struct string_list names,
                             struct partition_map *denied)
 {
@@ -13,11 +22,7 @@ bool visibility_find_denied(struct exchange *exchange, struct string_list names,
     *denied = (struct partition_map){.arena = arena};
     if (!names.count)
         return true;
-    struct metadata_request request = {0};
-    FOR_EACH(name, names)
-        ARENA_APPEND(arena, request.topics, {.name = *name});
-    const struct metadata_response *response =
-        exchange_ask(exchange, API_METADATA, OWN_METADATA_VERSION, &request, arena);
+    const struct metadata_response *response = visibility_describe(exchange, names, arena);
     if (!response)
         return false;
     FOR_EACH(topic, response->topics) {

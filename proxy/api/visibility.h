@@ -21,6 +21,10 @@ const struct virtual_topic *visible(struct exchange *exchange, const struct virt
                             ? catalog_virtual((exchange)->catalog, (topic)->name) \
                             : catalog_virtual_by_id((exchange)->catalog, (topic)->topic_id))
 
+/* What the broker tells this client of these topics. It creates none. */
+MUST_USE const struct metadata_response *
+visibility_describe(struct exchange *exchange, struct string_list names, struct arena *arena);
+
 /* Maps each of these names that the client may not describe to its answer, under partition 0. */
 MUST_USE bool visibility_find_denied(struct exchange *exchange, struct string_list names,
                                      struct partition_map *denied);
