@@ -103,12 +103,17 @@ static void check_codec(struct codecs *codecs, enum codec codec, struct slice by
     assert(unpacked && slice_equal(plain, bytes));
 }
 
+static int64_t stopped_clock_ns(void)
+{
+    return 0;
+}
+
 static void check_rewriting(struct fixture *fixture, struct transform_job *job, enum codec codec)
 {
     const struct virtual_topic *topic = job->from.source->topic;
     fixture->plan =
         record_plan_new(topic->route, job->from.source->origin, (struct schema_refs){0});
-    struct rewrite_hooks hooks = {fixture, find_plan, note_bad};
+    struct rewrite_hooks hooks = {fixture, find_plan, note_bad, stopped_clock_ns};
     struct buffer out = {0};
     struct error error;
     struct transform_result result = rewriter_run(fixture->rewriter, job, &hooks, &out, &error);
