@@ -13,7 +13,8 @@ CLASSIC = {"session.timeout.ms": 10000, "heartbeat.interval.ms": 500}
 KIP_848 = {"group.protocol": "consumer"}
 COMMON = {
     "auto.offset.reset": "earliest",
-    "auto.commit.interval.ms": 200,
+    # Any faster, and on a busy machine commits queue up until the heartbeats behind them are late.
+    "auto.commit.interval.ms": 2000,
     "check.crcs": True,
     "fetch.error.backoff.ms": 100,
     "reconnect.backoff.max.ms": 500,
