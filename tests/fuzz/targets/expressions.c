@@ -68,6 +68,16 @@ static void check_record(struct trial *trial, struct slice key, struct slice val
     }
 }
 
+/* A JSON key is also taken as the source's JSON Schema. */
+static void derive_json_schemas(const struct select_plan *plan, struct slice text)
+{
+    json_t *source = json_loadb((const char *)text.data, text.size, 0, NULL);
+    for (enum select_side side = 0; source && side < SELECT_SIDES; side++)
+        if (select_writes(plan, side))
+            json_decref(select_json_schema(plan, side, source));
+    json_decref(source);
+}
+
 static struct slice random_body(struct dice *dice, const struct schema *schema, struct arena *arena)
 {
     struct buffer body = {0};
@@ -90,6 +100,8 @@ void fuzz_expressions(struct slice input, struct arena *arena)
     if (trial_compile(&trial)) {
         struct slice key = fuzz_part(arena, &input);
         check_record(&trial, key, input);
+        if (!is_avro)
+            derive_json_schemas(trial.plan, key);
         struct dice dice = {flags};
         for (int i = 0; is_avro && i < RANDOM_RECORDS; i++) {
             key = random_body(&dice, trial.source.schemas[SELECT_KEY], arena);
