@@ -69,12 +69,19 @@ def test_a_java_group_rebalances_commits_and_resumes_after_the_proxy_is_killed(s
     assert by_partition(read) == topics.union()
     first.commit()
     second.commit()
+    revocations = len(first.revoked + second.revoked)
+
+    def read_since():
+        return [r for r in first.records + second.records if r not in read]
 
     proxy.kill()
     unread = topics.write(2)
     proxy.start()
-    read = [r for member in (first, second) for r in member.take(2 * len(member.owned))]
-    assert by_partition(read) == topics.union(unread)
+    first.wait(lambda: len(set(read_since())) >= len(unread), "the unread records")
+    # An outage may end in a rebalance, which repeats what was not committed.
+    again = read_since()
+    has_rebalanced = len(first.revoked + second.revoked) > revocations
+    assert by_partition(dict.fromkeys(again) if has_rebalanced else again) == topics.union(unread)
 
     first.close()
     second.close()
