@@ -146,7 +146,8 @@ static bool list_cluster_topics(struct cluster_work *work, void *argument, struc
     (void)error;
     struct import *import = argument;
     FOR_EACH(topic, work->snapshot->catalog->real_topics)
-        IMPORT_ADD(import, import->topics, import_text(import, "%.*s", SLICE_ARGS(topic->name)));
+        ARENA_APPEND(&import->arena, import->topics,
+                     import_text(import, "%.*s", SLICE_ARGS(topic->name)));
     return true;
 }
 
@@ -161,7 +162,8 @@ static bool read_topics(struct importer *importer, const char *path)
         if (name.size && !topic_name_is_valid(name))
             return error_set(&importer->error, "%s:%d:1: expected one topic's name", path, line);
         if (name.size)
-            IMPORT_ADD(import, import->topics, import_text(import, "%.*s", SLICE_ARGS(name)));
+            ARENA_APPEND(&import->arena, import->topics,
+                         import_text(import, "%.*s", SLICE_ARGS(name)));
     }
     return true;
 }

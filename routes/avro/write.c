@@ -1,7 +1,6 @@
 #include "routes/avro/compare.h"
 #include "routes/avro/walk.h"
-
-#include <jansson.h>
+#include "routes/json/scan.h"
 
 enum {
     MOST_TYPES_OF_ONE_NAME = 100
@@ -20,19 +19,10 @@ static void put(struct writer *writer, const char *text)
     buffer_put(writer->out, slice_of(text));
 }
 
-static int append(const char *text, size_t size, void *out)
-{
-    buffer_append(out, text, size);
-    return 0;
-}
-
 static void put_string(struct writer *writer, const char *before, struct slice text)
 {
     put(writer, before);
-    json_t *string = json_stringn((const char *)text.data, text.size);
-    if (!string || json_dump_callback(string, append, writer->out, JSON_ENCODE_ANY) != 0)
-        writer->out->failed = true;
-    json_decref(string);
+    json_write_string(writer->out, text);
 }
 
 static void close_object(struct writer *writer, struct schema_properties properties)

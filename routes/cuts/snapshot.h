@@ -35,8 +35,8 @@ void snapshot_deinit(struct snapshot *snapshot);
 
 /*
  * Fills `entries`, which is empty unless the last call wanted a block. The book may have read on
- * meanwhile. Give up on the
- * snapshot unless each block is stored before the next is asked for.
+ * meanwhile. Give up on the snapshot unless each block is stored before the next is asked
+ * for.
  */
 MUST_USE enum lookup snapshot_next(struct snapshot *snapshot, struct book *book,
                                    struct buffer *entries);

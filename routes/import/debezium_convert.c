@@ -56,7 +56,7 @@ static void add_member(struct converter *converter, const struct debezium_router
              !text_equal(first->value_format, router->value_format))
         import_refuse(import, item, "its key field or converters differ from those of %s",
                       first->file);
-    IMPORT_ADD(import, topic->route.members, item);
+    ARENA_APPEND(&import->arena, topic->route.members, item);
 }
 
 static bool route_topic(struct converter *converter, const struct debezium_estate *estate,
@@ -87,7 +87,7 @@ static bool route_topic(struct converter *converter, const struct debezium_estat
         return true;
     item->name = item->source = source;
     item->topic = import_text(import, "%s%s", import->prefix ? import->prefix : "", name);
-    IMPORT_ADD(import, import->items, item);
+    ARENA_APPEND(&import->arena, import->items, item);
     add_member(converter, taker, item);
     return find_label(import, taker, item, error);
 }
@@ -154,7 +154,7 @@ static void make_route(struct import *import, struct logical_topic *topic)
         add_key_field(import, route, topic->router->field_name);
     } else if (star) {
         star->kind = SQL_STAR;
-        IMPORT_ADD(import, route->key, star);
+        ARENA_APPEND(&import->arena, route->key, star);
     }
     import_find_source(import, route);
     warn_of_other_part(import, route);

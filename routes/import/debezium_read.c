@@ -81,7 +81,7 @@ static bool read_router(const struct connector *connector, const char *name)
     struct import *import = connector->import;
     struct debezium_router *router = ARENA_NEW(&import->arena, struct debezium_router, 1);
     if (router)
-        IMPORT_ADD(import, connector->estate->routers, router);
+        ARENA_APPEND(&import->arena, connector->estate->routers, router);
     if (!router || import->arena.failed)
         return error_set(connector->error, "out of memory");
     router->file = connector->file;

@@ -39,7 +39,7 @@ void import_note(struct import *import, struct text_list *list, const char *form
     FOR_EACH(other, *list)
         if (strcmp(*other, text) == 0)
             return;
-    IMPORT_ADD(import, *list, text);
+    ARENA_APPEND(&import->arena, *list, text);
 }
 
 bool import_refuse(struct import *import, struct import_item *item, const char *format, ...)
@@ -113,6 +113,6 @@ struct import_label *import_label(struct import *import, struct import_route *ro
         return NULL;
     *label = (struct import_label){.values = values, .is_integer = is_integer};
     name_label(route, label, name);
-    IMPORT_ADD(import, route->labels, label);
+    ARENA_APPEND(&import->arena, route->labels, label);
     return label;
 }

@@ -86,14 +86,6 @@ struct import {
 
 void import_deinit(struct import *import);
 
-/* Appends a pointer to a list of pointers. A failure sticks in the arena. */
-#define IMPORT_ADD(import, list, pointer)                                   \
-    do {                                                                    \
-        __typeof__((list).items) slot = ARENA_PUSH(&(import)->arena, list); \
-        if (slot)                                                           \
-            *slot = (pointer);                                              \
-    } while (0)
-
 /* Never NULL. */
 const char *import_text(struct import *import, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Adds a text that the list doesn't have yet. */

@@ -23,7 +23,7 @@ static struct ksql_query_list still_standing(struct import *import, struct ksql_
     struct ksql_query_list kept = {0};
     FOR_EACH(query, queries)
         if (!(*query)->item.refusal)
-            IMPORT_ADD(import, kept, *query);
+            ARENA_APPEND(&import->arena, kept, *query);
     return kept;
 }
 
@@ -97,7 +97,7 @@ static struct import_route *make_route(struct import *import, struct ksql_query_
     route->topic = queries.items[0]->item.topic;
     route->parent = parent;
     FOR_EACH(query, queries)
-        IMPORT_ADD(import, route->members, &(*query)->item);
+        ARENA_APPEND(&import->arena, route->members, &(*query)->item);
     if (import->arena.failed)
         return NULL;
     import_find_source(import, route);
@@ -156,7 +156,7 @@ static void add_to_sink(struct converter *converter, struct ksql_query *query)
         import->arena.failed |= !map_put(&converter->sinks, slice_of(topic), sink);
     }
     if (sink)
-        IMPORT_ADD(import, sink->queries, query);
+        ARENA_APPEND(&import->arena, sink->queries, query);
 }
 
 void ksql_convert(struct ksql_estate *estate)
@@ -165,14 +165,14 @@ void ksql_convert(struct ksql_estate *estate)
     struct converter converter = {.import = import};
     FOR_EACH(query, estate->queries) {
         ksql_translate(estate, *query);
-        IMPORT_ADD(import, import->items, &(*query)->item);
+        ARENA_APPEND(&import->arena, import->items, &(*query)->item);
         if ((*query)->sink)
             add_to_sink(&converter, *query);
     }
     const struct ksql_stream *stream;
     for (size_t at = 0; (stream = map_next(&estate->streams, &at));)
         if (stream->topic)
-            IMPORT_ADD(import, import->topics, stream->topic);
+            ARENA_APPEND(&import->arena, import->topics, stream->topic);
     struct sink *sink;
     for (size_t at = 0; !import->arena.failed && (sink = map_next(&converter.sinks, &at));)
         convert_sink(&converter, sink, 0);

@@ -36,7 +36,7 @@ struct ksql_query *ksql_add_query(struct ksql_estate *estate, const char *name)
     if (!query)
         return NULL;
     query->item.name = name;
-    IMPORT_ADD(estate->import, estate->queries, query);
+    ARENA_APPEND(&estate->import->arena, estate->queries, query);
     return query;
 }
 

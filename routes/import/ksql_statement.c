@@ -1,7 +1,6 @@
 /* The statements around ksqlDB's expressions: CREATE STREAM, CREATE TABLE and INSERT INTO. */
 #include "routes/import/ksql_model.h"
-
-#include <ctype.h>
+#include "routes/text/characters.h"
 
 struct statement {
     struct ksql_estate *estate;
@@ -10,9 +9,7 @@ struct statement {
 
 const char *ksql_upper(struct import *import, const char *text)
 {
-    char *copy = arena_text(&import->arena, slice_of(text));
-    for (char *at = copy; at && *at; at++)
-        *at = (char)toupper((uint8_t)*at);
+    char *copy = upper_case_copy(&import->arena, slice_of(text));
     return copy ? copy : "";
 }
 

@@ -63,7 +63,7 @@ static void add_column_node(struct import *import, struct sql_list *list, const 
         return;
     *node = (struct sql_node){.kind = SQL_COLUMN, .text = name, .quoted = true, .height = 1};
     make_canonical(node, import);
-    IMPORT_ADD(import, *list, node);
+    ARENA_APPEND(&import->arena, *list, node);
 }
 
 static bool is_plain_star(const struct sql_node *node)
@@ -78,7 +78,7 @@ static void expand_stars(struct translator *translator)
     struct sql_list expanded = {0};
     FOR_EACH(item, query->items) {
         if (!is_plain_star(*item) || !translator->value_column_count)
-            IMPORT_ADD(translator->import, expanded, *item);
+            ARENA_APPEND(&translator->import->arena, expanded, *item);
         for (int keys = 0; is_plain_star(*item) && keys <= 1; keys++)
             FOR_EACH(column, query->source->columns)
                 if (column->is_key == keys)
@@ -145,7 +145,7 @@ static void split_items(struct translator *translator)
         const struct ksql_column *declared = ksql_key_column(query->sink, i);
         if (!item->alias.text && declared)
             item->alias = canonical(import, (struct sql_name){declared->name, true});
-        IMPORT_ADD(import, query->key, item);
+        ARENA_APPEND(&import->arena, query->key, item);
     }
     name_items(import, query->key, &unnamed);
     query->is_keyed = query->key.count > 0;
@@ -169,7 +169,7 @@ static void point_at_key(struct translator *translator, struct sql_node *node)
         return;
     *whole = key;
     node->kind = SQL_FIELD;
-    IMPORT_ADD(translator->import, node->operands, whole);
+    ARENA_APPEND(&translator->import->arena, node->operands, whole);
 }
 
 static bool translate_node(struct sql_node *node, void *context)

@@ -41,7 +41,7 @@ static void put_note_numbers(struct import *import, struct buffer *out, struct t
         while (index < notes->count && strcmp(notes->items[index], note) != 0)
             index++;
         if (index == notes->count)
-            IMPORT_ADD(import, *notes, note);
+            ARENA_APPEND(&import->arena, *notes, note);
         buffer_printf(out, "[%zu]", index + 1);
     }
 }

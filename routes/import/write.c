@@ -114,7 +114,7 @@ bool import_add_route(struct import *import, struct import_route *route)
     bool ok = is_valid_table("", &text, &error);
     buffer_deinit(&text);
     if (ok)
-        IMPORT_ADD(import, import->routes, route);
+        ARENA_APPEND(&import->arena, import->routes, route);
     else
         FOR_EACH(member, route->members)
             import_refuse(import, *member, "its route would be invalid: %s",

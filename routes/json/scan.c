@@ -1,10 +1,11 @@
 #include "routes/json/scan.h"
 
+#include "routes/text/characters.h"
+
 #include <ctype.h>
 
 enum {
-    AT_END = -1,
-    UTF8_MAX_BYTES = 4,
+    AT_END = -1
 };
 
 /* The letters that may follow a backslash, other than `u`, and what each stands for. */

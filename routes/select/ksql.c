@@ -1,8 +1,8 @@
 #include "routes/select/ksql.h"
 
 #include "routes/avro/read.h"
-#include "routes/select/output.h"
 #include "routes/select/types.h"
+#include "routes/text/characters.h"
 
 #include <ctype.h>
 
@@ -112,7 +112,7 @@ static const char *field_name(struct shaper *shaper, const struct schema_member 
     const char *name = member->name ? member->name
                        : type->name ? schema_short_name(type)
                                     : schema_kind_name(type->kind);
-    return output_upper_name(shaper->arena, name);
+    return upper_case_copy(shaper->arena, slice_of(name));
 }
 
 static const struct schema *shape_record(struct shaper *shaper, const struct schema *type,

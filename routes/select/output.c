@@ -2,18 +2,9 @@
 
 #include "protocol/base/map.h"
 #include "routes/sql/grammar.h"
-
-#include <ctype.h>
+#include "routes/text/characters.h"
 
 static bool fill(struct columns *columns, struct output *output, const struct sql_node *node);
-
-char *output_upper_name(struct arena *arena, const char *name)
-{
-    char *upper = arena_text(arena, slice_of(name));
-    for (char *at = upper; at && *at; at++)
-        *at = (char)toupper((unsigned char)*at);
-    return upper;
-}
 
 static struct output *add_part(struct columns *columns, struct output *whole,
                                const struct sql_node *node)
@@ -30,7 +21,7 @@ static bool set_name(struct columns *columns, struct output *output, struct sql_
 {
     output->name = name.text;
     if (name.text && !name.quoted && columns->source.route->shape == SHAPE_KSQL)
-        output->name = output_upper_name(columns->binder.arena, name.text);
+        output->name = upper_case_copy(columns->binder.arena, slice_of(name.text));
     return output->name || sql_bind_fail(&columns->binder, output->node, "out of memory");
 }
 

@@ -32,9 +32,6 @@ struct output *output_new(struct columns *columns, enum select_side side, struct
 /* The alternative for this record, or NULL. */
 const struct output *output_choose(const struct output *choice, struct reading *reading);
 
-/* An upper-case copy, or NULL. Only ASCII letters change. */
-char *output_upper_name(struct arena *arena, const char *name);
-
 /* Derives the record `name`, and readies `root` for output_avro_write. NULL after an error. */
 const struct schema *output_avro_schema(struct columns *columns, struct output *root,
                                         const char *name);

@@ -1,5 +1,6 @@
 /* Describes a select list's JSON in the schema language of Kafka Connect's wrapper. */
 #include "routes/select/output.h"
+#include "routes/text/characters.h"
 
 #include <strings.h>
 
@@ -53,8 +54,7 @@ static struct json_span source_schema(const struct sql_expr *expr, struct readin
         struct slice name = field_name(field, reading);
         if (slice_is(name, column->name))
             return field;
-        if (name.size == strlen(column->name) &&
-            strncasecmp((const char *)name.data, column->name, name.size) == 0)
+        if (equal_in_any_case(name, slice_of(column->name)))
             found = field;
     }
     return found;

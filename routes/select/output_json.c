@@ -1,8 +1,8 @@
 /* Writes a select list as a JSON object. Whatever is copied keeps its text, digit for digit. */
 #include "routes/select/output.h"
 #include "routes/sql/cast.h"
+#include "routes/text/characters.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <openssl/evp.h>
 
@@ -31,9 +31,7 @@ const char *output_json_separator(const struct buffer *out)
 static struct slice name_text(struct json_span name, bool upper, struct reading *reading)
 {
     struct slice text = reading_text(reading, name);
-    char *copy = upper ? arena_text(&reading->run.arena, text) : NULL;
-    for (size_t i = 0; copy && i < text.size; i++)
-        copy[i] = (char)toupper(text.data[i]);
+    char *copy = upper ? upper_case_copy(&reading->run.arena, text) : NULL;
     return copy ? (struct slice){(const uint8_t *)copy, text.size} : text;
 }
 

@@ -3,6 +3,7 @@
 #include "routes/select/columns.h"
 #include "routes/select/types.h"
 #include "routes/sql/cast.h"
+#include "routes/text/characters.h"
 
 #include <strings.h>
 
@@ -89,8 +90,7 @@ static void locate_members(const struct container *container, struct slice objec
         struct slice text = reading_text(reading, name);
         for (size_t i = 0; i < container->cell_count; i++) {
             struct slice wanted = container->names.items[i];
-            if (wanted.size != text.size ||
-                strncasecmp((const char *)wanted.data, (const char *)text.data, text.size) != 0)
+            if (!equal_in_any_case(wanted, text))
                 continue;
             bool same = slice_equal(wanted, text);
             if (same || !is_exact[i])

@@ -1,5 +1,7 @@
 #include "routes/sql/lexer.h"
 
+#include "routes/text/characters.h"
+
 #include <strings.h>
 
 static const char *const PAIRS[] = {"->", ":=", "<>", "!=", "<=", ">=", "||", "=>"};
@@ -62,7 +64,7 @@ static size_t symbol_end(struct slice text, size_t at)
         if (has_at(text, at, PAIRS[i]))
             return at + 2;
     /* A whole character, so that a message can show it. */
-    for (at++; (byte_at(text, at) & 0xc0) == 0x80;)
+    for (at++; utf8_continues(byte_at(text, at));)
         at++;
     return at;
 }
@@ -124,8 +126,7 @@ struct sql_token sql_token_at(struct slice text, size_t position)
 bool sql_token_is(struct sql_token token, const char *spelling)
 {
     return (token.kind == SQL_TOKEN_WORD || token.kind == SQL_TOKEN_SYMBOL) &&
-           token.text.size == strlen(spelling) &&
-           strncasecmp((const char *)token.text.data, spelling, token.text.size) == 0;
+           equal_in_any_case(token.text, slice_of(spelling));
 }
 
 char *sql_token_value(struct sql_token token, struct arena *arena)

@@ -13,7 +13,7 @@ enum sql_token_kind {
     SQL_TOKEN_STRING,      /* 'text' */
     SQL_TOKEN_NUMBER,
     SQL_TOKEN_LABEL,    /* $name */
-    SQL_TOKEN_SYMBOL,   /* an operator, or any other single byte */
+    SQL_TOKEN_SYMBOL,   /* an operator, or any other character */
     SQL_TOKEN_UNCLOSED, /* a quote or comment that runs to the end of the text */
 };
 

@@ -1,26 +1,21 @@
 #include "routes/sql/strings.h"
 
 #include "routes/sql/cast.h"
+#include "routes/text/characters.h"
 
 #include <wchar.h>
 #include <wctype.h>
 
 enum {
-    SHARP_S = 0xdf, /* the one common letter whose upper case is two */
-    UTF8_MAX_BYTES = 4,
+    SHARP_S = 0xdf /* the one common letter whose upper case is two */
 };
-
-static bool continues(uint8_t byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
 
 /* The first `count` characters, or all. */
 static struct slice head(struct slice text, int64_t count)
 {
     size_t size = 0;
     for (; count > 0 && size < text.size; count--)
-        for (size++; size < text.size && continues(text.data[size]);)
+        for (size++; size < text.size && utf8_continues(text.data[size]);)
             size++;
     return (struct slice){text.data, size};
 }
@@ -40,7 +35,7 @@ static int64_t length(struct slice text)
 {
     int64_t count = 0;
     for (size_t i = 0; i < text.size; i++)
-        count += !i || !continues(text.data[i]);
+        count += !i || !utf8_continues(text.data[i]);
     return count;
 }
 

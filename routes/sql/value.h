@@ -58,7 +58,7 @@ static inline bool sql_is_temporal(enum sql_type_kind kind)
     return kind >= SQL_TYPE_DATE && kind <= SQL_TYPE_TIMESTAMP;
 }
 
-/* These two give true, so that an evaluation can end with them. */
+/* These give true, so that an evaluation can end with them. */
 static inline bool sql_give_null(struct sql_value *result)
 {
     *result = (struct sql_value){.kind = SQL_TYPE_NULL};

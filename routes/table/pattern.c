@@ -1,6 +1,7 @@
 #include "routes/table/pattern.h"
 
 #include "routes/table/table.h"
+#include "routes/text/characters.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
 
@@ -35,7 +36,7 @@ static size_t parse_part(const char *at, const struct origin *example, struct pa
     if (part->text.size)
         return part->text.size;
     int size = 1;
-    while (((uint8_t)at[size] & 0xc0) == 0x80)
+    while (utf8_continues((uint8_t)at[size]))
         size++;
     return error_set(error,
                      "\"%.*s\" can't be in a topic's name, which has only ASCII letters, digits, "

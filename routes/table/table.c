@@ -2,6 +2,7 @@
 
 #include "routes/table/describe.h"
 #include "routes/table/reader.h"
+#include "routes/text/characters.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -154,8 +155,7 @@ const struct label *origin_label(const struct origin *origin, struct slice name)
 {
     for (size_t i = 0; origin && i < origin->labels.count; i++) {
         const struct label *label = &origin->labels.items[i];
-        if (name.size && strlen(label->name) == name.size &&
-            strncasecmp(label->name, (const char *)name.data, name.size) == 0)
+        if (name.size && equal_in_any_case(slice_of(label->name), name))
             return label;
     }
     return NULL;

@@ -1,5 +1,7 @@
 #include "routes/text/grid.h"
 
+#include "routes/text/characters.h"
+
 #include <stdlib.h>
 
 enum {
@@ -55,7 +57,7 @@ static int put_cell(struct buffer *out, const struct grid_column *column, const 
         buffer_printf(out, "%s", column->heading);
     int width = 0;
     for (size_t i = start; i < out->size; i++)
-        width += (out->data[i] & 0xc0) != 0x80;
+        width += !utf8_continues(out->data[i]);
     return width;
 }
 

@@ -1,5 +1,7 @@
 #include "routes/text/text.h"
 
+#include "routes/text/characters.h"
+
 #include <ctype.h>
 #include <iconv.h>
 #include <stdio.h>
@@ -83,7 +85,7 @@ static void step_over(struct file_position *position, uint8_t byte)
 {
     if (byte == '\n')
         *position = (struct file_position){position->line + 1, 1};
-    else if ((byte & 0xc0) != 0x80)
+    else if (!utf8_continues(byte))
         position->column++;
 }
 
@@ -101,7 +103,7 @@ size_t text_offset_of(struct slice text, struct file_position position)
     size_t offset = 0;
     while (offset < text.size &&
            (at.line < position.line || (at.line == position.line && at.column < position.column) ||
-            (text.data[offset] & 0xc0) == 0x80))
+            utf8_continues(text.data[offset])))
         step_over(&at, text.data[offset++]);
     return offset;
 }

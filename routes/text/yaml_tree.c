@@ -1,6 +1,7 @@
 #include "routes/text/yaml_tree.h"
 
 #include "protocol/base/map.h"
+#include "routes/text/characters.h"
 
 #include <ctype.h>
 #include <yaml.h>
@@ -296,7 +297,7 @@ struct node_list node_as_list(const struct node **node)
 
 static bool starts_visible_character(char byte)
 {
-    return ((uint8_t)byte & 0xc0) != 0x80 && !isspace((uint8_t)byte);
+    return !utf8_continues((uint8_t)byte) && !isspace((uint8_t)byte);
 }
 
 /* The bytes that write one character inside `quote`s, and whether that character is visible. */

@@ -1,5 +1,7 @@
 #include "routes/verify/content.h"
 
+#include "routes/text/characters.h"
+
 #include <ctype.h>
 #include <strings.h>
 
@@ -26,7 +28,7 @@ static uint64_t hash_name(const char *name)
 static bool is_ignored(const char *name, struct ignored_fields ignored)
 {
     FOR_EACH(field, ignored)
-        if (strncasecmp(name, (const char *)field->data, field->size) == 0 && !name[field->size])
+        if (equal_in_any_case(slice_of(name), *field))
             return true;
     return false;
 }

@@ -1,5 +1,7 @@
 #include "routes/verify/pairing.h"
 
+#include "protocol/base/common.h"
+
 #include <stdlib.h>
 
 #define RETURN_IF_ORDERED(a, b)        \
@@ -170,7 +172,7 @@ void pairing_run(struct fingerprint *prints, size_t count)
         print->finding = FINDING_NONE;
         print->is_paired = print->is_repeat = print->is_unplaced = false;
     }
-    for (size_t i = 0; i < sizeof passes / sizeof *passes; i++)
+    for (size_t i = 0; i < COUNT_OF(passes); i++)
         run_pass(passes[i], (struct run){prints, count});
     for (struct fingerprint *print = prints; print < prints + count; print++)
         if (!print->is_paired && print->is_in_window)
