@@ -12,9 +12,17 @@ from harness.records import Record, by_partition, produce
 COMPANIES = ["spr", "ron", "acr", "mto", "mts", "toc", "ser", "pab", "mgr"]
 
 
+def company_code(company: str) -> int:
+    return COMPANIES.index(company) + 1
+
+
+def source_topic(prefix: str, company: str, table: str) -> str:
+    return f"{prefix}_xst_com_{company}.ATDE{company[:2].upper()}.{table}"
+
+
 def origins(companies: Iterable[str] = COMPANIES) -> list[dict[str, Any]]:
     """The `origins` of a route table."""
-    return [{"empresa": name, "cod_empresa": COMPANIES.index(name) + 1} for name in companies]
+    return [{"empresa": name, "cod_empresa": company_code(name)} for name in companies]
 
 
 class CompanyTable:
@@ -42,7 +50,7 @@ class CompanyTable:
         self._clock_ms = itertools.count(debezium.FIRST_CHANGE_MS, 1000)
 
     def source(self, company: str) -> str:
-        return f"{self.prefix}_xst_com_{company}.ATDE{company[:2].upper()}.{self.table}"
+        return source_topic(self.prefix, company, self.table)
 
     def company_of(self, record: Record) -> str:
         return next(name for name in COMPANIES if self.source(name) == record.topic)

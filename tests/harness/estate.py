@@ -9,7 +9,7 @@ import yaml
 from harness import debezium
 from harness.cache import ROOT
 from harness.cluster import Cluster
-from harness.companies import COMPANIES, CompanyTable
+from harness.companies import COMPANIES, CompanyTable, company_code
 from harness.framing import encoder
 from harness.records import Record, by_partition, new_producer, send
 from harness.registry import Registry
@@ -66,13 +66,13 @@ def example_table(name: str, prefix: str) -> dict[str, Any]:
     return {key: table[key] for key in kept}
 
 
-def _company_code(company: str) -> int:
-    return COMPANIES.index(company) + 1
+def control_topic(company: str) -> str:
+    return f"controle_conector_barit_{company_code(company)}"
 
 
 def _with_company(record: Record, company: str) -> Record:
     return record.replace(
-        value=record.value and record.value | {"COD_EMPRESA": _company_code(company)}
+        value=record.value and record.value | {"COD_EMPRESA": company_code(company)}
     )
 
 
@@ -95,7 +95,7 @@ class Estate:
         self._control_ids = itertools.count(1)
 
     def control_topic(self, company: str) -> str:
-        return f"{self.prefix}controle_conector_barit_{_company_code(company)}"
+        return self.prefix + control_topic(company)
 
     @property
     def sources(self) -> list[str]:

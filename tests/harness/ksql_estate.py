@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness import debezium
-from harness.companies import COMPANIES
-from harness.estate import CONTROLLED, REORDERED, REPLICATED
+from harness.companies import COMPANIES, company_code, source_topic
+from harness.estate import CONTROLLED, REORDERED, REPLICATED, control_topic
 
 PARTITIONS = 3
 STREAM_COUNT = 322
@@ -113,12 +113,12 @@ class KsqlEstate:
 
     def _add_insert(self, sink: str, source: str, company: str, key: str, **parts: Any) -> None:
         key = f"STRUCT({key}, EMPRESA := '{company}')"
-        items = parts.pop("items") | {"COD_EMPRESA": str(COMPANIES.index(company) + 1)}
+        items = parts.pop("items") | {"COD_EMPRESA": str(company_code(company))}
         self._add_stream(sink, sink, list(items), is_sink=True)
         self.queries.append(Query(sink, source, {"ROWKEY": key} | items, key=key, **parts))
 
     def _add_replica(self, table: str, company: str) -> None:
-        topic = f"oracle_source_xst_com_{company}.ATDE{company[:2].upper()}.{table}"
+        topic = source_topic("oracle_source", company, table)
         source = self._add_stream(f"{table}_{company.upper()}", topic, ENVELOPE)
         items = {name: f"@{name}" for name in ("BEFORE", "AFTER", "OP", "TS_MS")}
         if company in REORDERED.get(table, []):
@@ -134,8 +134,8 @@ class KsqlEstate:
             )
 
     def _add_control(self, company: str) -> None:
-        code = COMPANIES.index(company) + 1
-        source = self._add_stream(f"CONTROLE_{code}", f"controle_conector_barit_{code}", ENVELOPE)
+        name = f"CONTROLE_{company_code(company)}"
+        source = self._add_stream(name, control_topic(company), ENVELOPE)
         for table in (name for name, owners in CONTROLLED.items() if company in owners):
             self._add_insert(
                 f"{table}_XST",

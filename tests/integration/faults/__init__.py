@@ -1,0 +1,1 @@
+"""Groups that read on while brokers, proxies, disks and connections fail."""

@@ -1,0 +1,1 @@
+"""The `merge` and `hash` layouts, and their ledger."""

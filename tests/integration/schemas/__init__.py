@@ -1,0 +1,1 @@
+"""Derived Avro schemas, and their equality with those of Debezium."""

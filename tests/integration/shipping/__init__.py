@@ -1,0 +1,1 @@
+"""The image, the packages and the manual."""

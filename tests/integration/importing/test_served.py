@@ -8,7 +8,7 @@ import yaml
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from kafka.partitioner.default import murmur2
 
-from harness.companies import COMPANIES
+from harness.companies import COMPANIES, company_code
 from harness.estate import CONTROLLED, HOUR_MS, REORDERED, Estate
 from harness.ksql_estate import PARTITIONS, SUMMARIZED, SUMMARY, KsqlEstate
 from harness.ports import HOST, PortBlock
@@ -68,7 +68,7 @@ def what_ksql_writes(estate):
     topics = collections.defaultdict(list)
 
     def add(name, company, record, key, columns):
-        value = record.value and columns | {"COD_EMPRESA": COMPANIES.index(company) + 1}
+        value = record.value and columns | {"COD_EMPRESA": company_code(company)}
         topics[estate.prefix + name].append((key | {"EMPRESA": company}, value, record.timestamp))
 
     for name, table in estate.tables.items():

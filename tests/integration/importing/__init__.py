@@ -1,0 +1,1 @@
+"""`kfanin import`, from ksqlDB and from Debezium."""
