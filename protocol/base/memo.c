@@ -26,9 +26,11 @@ void *memo_get(const struct memo *memo, struct slice first, struct slice second)
 
 void memo_forget(struct memo *memo, struct slice first, struct slice second)
 {
+    if (!memo_get(memo, first, second))
+        return;
     uint64_t hash = hash_of(first, second);
     struct entry *entry = map_remove(&memo->entries, SLICE_OVER(hash));
-    memo->bytes -= entry ? entry->bytes : 0;
+    memo->bytes -= entry->bytes;
     free(entry);
 }
 
@@ -40,11 +42,15 @@ static struct slice copy_to(uint8_t *at, struct slice bytes)
 void *memo_put(struct memo *memo, struct slice first, struct slice second, size_t size)
 {
     memo_forget(memo, first, second);
+    /* A peer can make two keys share a hash, and the caller may still hold the other's value. */
+    uint64_t hash = hash_of(first, second);
+    if (map_get(&memo->entries, SLICE_OVER(hash)))
+        return NULL;
     size_t bytes = sizeof(struct entry) + size + first.size + second.size;
     struct entry *entry = calloc(1, bytes);
     if (!entry)
         return NULL;
-    entry->hash = hash_of(first, second);
+    entry->hash = hash;
     entry->first = copy_to(entry->value + size, first);
     entry->second = copy_to(entry->value + size + first.size, second);
     entry->bytes = bytes;

@@ -13,7 +13,7 @@ struct memo {
 
 /* The key is both parts. Gives NULL if nothing is remembered. */
 void *memo_get(const struct memo *memo, struct slice first, struct slice second);
-/* Replaces what was there with `size` zeroed bytes. NULL when out of memory. */
+/* Replaces only this key's value, with zeros. NULL when out of memory, or if its hash is taken. */
 MUST_USE void *memo_put(struct memo *memo, struct slice first, struct slice second, size_t size);
 void memo_forget(struct memo *memo, struct slice first, struct slice second);
 /* Forgets everything if there are more than `limit` entries, or more than a KiB for each of those.

@@ -82,6 +82,21 @@ static void a_memo_owns_its_keys_and_forgets_over_its_limit(void **state)
     memo_deinit(&memo);
 }
 
+static void a_memo_keeps_a_value_when_another_key_has_its_hash(void **state)
+{
+    (void)state;
+    struct slice first = slice_of("8yn0iYCKYHlIj4-BwPqk");
+    struct slice second = slice_of("GReLUrM4wMqfg9yzV3KQ");
+    assert_true(slice_hash(first) == slice_hash(second));
+    struct memo memo = {0};
+    int *kept = memo_put(&memo, first, SLICE_NULL, sizeof *kept);
+    assert_non_null(kept);
+    assert_null(memo_put(&memo, second, SLICE_NULL, sizeof *kept));
+    memo_forget(&memo, second, SLICE_NULL);
+    assert_ptr_equal(memo_get(&memo, first, SLICE_NULL), kept);
+    memo_deinit(&memo);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -90,6 +105,7 @@ int main(void)
         cmocka_unit_test(an_arena_refuses_what_is_over_its_limit),
         cmocka_unit_test(a_map_agrees_with_an_array_through_random_changes),
         cmocka_unit_test(a_memo_owns_its_keys_and_forgets_over_its_limit),
+        cmocka_unit_test(a_memo_keeps_a_value_when_another_key_has_its_hash),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
