@@ -16,7 +16,8 @@ struct question {
 struct questions {
     struct question *items;
     size_t count;
-    struct partition_map named; /* by the client, in its own terms */
+    struct partition_map named;          /* by the client, in its own terms */
+    const struct virtual_topic *stalled; /* the merger has failed on it, after a wait */
 };
 
 static void set_offset(struct exchange *exchange, struct listed_partition *answer, int64_t offset)
@@ -26,18 +27,23 @@ static void set_offset(struct exchange *exchange, struct listed_partition *answe
         ARENA_APPEND(&exchange->arena, answer->old_style_offsets, offset);
 }
 
+/* A topic is waited for once, or the reply would take that long for each of its partitions. */
 static bool answer_merged(struct exchange *exchange, const struct virtual_topic *topic,
                           const struct list_offsets_partition *asked,
-                          struct listed_partition *answer)
+                          struct listed_partition *answer, struct questions *questions)
 {
     if (!rights_check(exchange, topic, asked->partition_index, RIGHT_DESCRIBE, &answer->error_code))
         return false;
+    if (answer->error_code == KAFKA_OK && topic == questions->stalled)
+        answer->error_code = KAFKA_LEADER_NOT_AVAILABLE;
     if (answer->error_code != KAFKA_OK)
         return true;
     struct merge_caller caller = merge_caller_for(exchange, clock_ms() + MERGED_TIMEOUT_MS);
     struct merge_offset found =
         merger_list_offset(exchange->session->worker->services->merger, &caller, topic,
                            asked->partition_index, asked->timestamp);
+    if (found.error_code != KAFKA_OK)
+        questions->stalled = topic;
     answer->error_code = found.error_code;
     answer->timestamp = found.timestamp_ms;
     set_offset(exchange, answer, found.offset);
@@ -65,7 +71,7 @@ static bool consider(struct exchange *exchange, struct slice name,
         return true;
     }
     if (topic && topic->route->layout != LAYOUT_STACK)
-        return answer_merged(exchange, topic, asked, answer);
+        return answer_merged(exchange, topic, asked, answer, questions);
     if (topic) {
         struct source_partition at = source_partition_at(topic, asked->partition_index);
         if (!source_partition_exists(at)) {

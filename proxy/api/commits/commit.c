@@ -29,7 +29,8 @@ struct commit {
         size_t count;
     } items;
     struct commit_topic_list real_topics;
-    struct topic_result_list results; /* of the virtual topics */
+    struct topic_result_list results;    /* of the virtual topics */
+    const struct virtual_topic *stalled; /* the merger has failed on it, after a wait */
 };
 
 typedef bool commit_sender(struct commit *commit, void *argument);
@@ -95,6 +96,20 @@ static bool split_topics(struct commit *commit, struct commit_topic_list topics)
     return !arena->failed || exchange_out_of_memory(exchange);
 }
 
+/* A topic is waited for once, or the reply would take that long for each of its partitions. */
+static bool ask_merger(struct commit *commit, struct item *item, int64_t offset)
+{
+    struct exchange *exchange = commit->exchange;
+    struct merge_caller caller = merge_caller_for(exchange, clock_ms() + COMMIT_PATIENCE_MS);
+    if (item->topic != commit->stalled &&
+        merger_to_sources(exchange->session->worker->services->merger, &caller, item->topic,
+                          item->asked->partition_index, offset, item->positions.items,
+                          item->positions.count))
+        return true;
+    commit->stalled = item->topic;
+    return false;
+}
+
 /* Finds the offset in each source. An empty partition has none, and its commit is dropped. */
 static bool locate(struct commit *commit, struct item *item)
 {
@@ -109,13 +124,9 @@ static bool locate(struct commit *commit, struct item *item)
     if (item->topic->route->layout != LAYOUT_STACK && offset >= 0) {
         if (!rights_check(exchange, item->topic, partition, RIGHT_READ, error_code))
             return false;
-        struct merge_caller caller = merge_caller_for(exchange, clock_ms() + COMMIT_PATIENCE_MS);
         if (*error_code != KAFKA_TOPIC_AUTHORIZATION_FAILED)
             *error_code =
-                merger_to_sources(exchange->session->worker->services->merger, &caller, item->topic,
-                                  partition, offset, item->positions.items, item->positions.count)
-                    ? KAFKA_OK
-                    : KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
+                ask_merger(commit, item, offset) ? KAFKA_OK : KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
     }
     if (*error_code == KAFKA_OK)
         stored_add_sources(&commit->stored, item->topic, partition);
@@ -300,8 +311,7 @@ static bool rewrite_tags(struct commit *commit, struct offset_commit_request *re
     return true;
 }
 
-/* A source's commit is deleted once its tag holds nobody's offset. Until then the tag is rewritten.
- */
+/* A source's commit is deleted once its tag holds no offset. Until then the tag is rewritten. */
 static bool send_deletion(struct commit *commit, void *argument)
 {
     struct offset_delete_response **response = argument;

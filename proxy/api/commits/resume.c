@@ -5,7 +5,8 @@
  *      A cutover's entries on a merged layout have only source offsets, which the ledger places;
  *   2. the offsets that the group had on the raw topics;
  *   3. the log start, if the group reads this topic but has nothing for this partition. It was
- * added later, or a race between replicas dropped its entry, and `latest` would lose its records;
+ *      added later, or a race between replicas dropped its entry, and `latest` would lose its
+ *      records;
  *   4. no offset, which leaves it to auto.offset.reset.
  */
 #include "proxy/api/commits/resume.h"
@@ -95,7 +96,8 @@ static bool resume_stack(const struct stored_set *set, const struct resumption *
            (answer->committed_offset > 0 && route_filters(route) && !route->strict_offsets);
 }
 
-static void resume_merged(const struct stored_set *set, const struct resumption *resumption,
+/* False if the merger could not tell in time. */
+static bool resume_merged(const struct stored_set *set, const struct resumption *resumption,
                           const struct findings *found)
 {
     struct committed_partition *answer = resumption->answer;
@@ -115,10 +117,7 @@ static void resume_merged(const struct stored_set *set, const struct resumption 
     if (known && answer->committed_offset != NO_OFFSET)
         known = merger_resume_at(merger, &caller, topic, answer->partition_index,
                                  &answer->committed_offset);
-    if (!known) {
-        answer->committed_offset = NO_OFFSET;
-        answer->error_code = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
-    }
+    return known;
 }
 
 /* Fetch would do this too, but sarama checks the offset itself, and lag would be overstated. */
@@ -157,6 +156,8 @@ bool resume_all(const struct stored_set *stored, struct resumptions resumptions)
 {
     struct exchange *exchange = stored->exchange;
     struct resumptions low = {0};
+    /* One such failure is the whole group's, so there is no use in waiting for another. */
+    bool is_stalled = false;
     FOR_EACH(resumption, resumptions) {
         struct committed_partition *answer = resumption->answer;
         *answer =
@@ -167,10 +168,14 @@ bool resume_all(const struct stored_set *stored, struct resumptions resumptions)
         struct findings found = examine(stored, resumption);
         if (exchange->arena.failed)
             return exchange_out_of_memory(exchange);
-        if (resumption->topic->route->layout != LAYOUT_STACK)
-            resume_merged(stored, resumption, &found);
-        else if (resume_stack(stored, resumption, &found))
-            ARENA_APPEND(&exchange->arena, low, *resumption);
+        if (resumption->topic->route->layout == LAYOUT_STACK) {
+            if (resume_stack(stored, resumption, &found))
+                ARENA_APPEND(&exchange->arena, low, *resumption);
+        } else if (is_stalled || !resume_merged(stored, resumption, &found)) {
+            is_stalled = true;
+            answer->committed_offset = NO_OFFSET;
+            answer->error_code = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
+        }
     }
     raise_to_log_starts(exchange, low);
     return true;

@@ -5,6 +5,8 @@ import struct
 
 import pytest
 from confluent_kafka import TopicPartition
+from kafka.protocol.consumer import ListOffsetsRequest, OffsetCommitRequest, OffsetFetchRequest
+from kafka.protocol.metadata import FindCoordinatorRequest
 from kafka.record.util import calc_crc32c
 
 from harness import wire
@@ -15,6 +17,7 @@ from harness.wait import wait_until
 from merged.topics import HASH, MERGE, MergedTopics, delete_records
 
 NO_RESET = {"auto.offset.reset": "error"}
+LEADER_NOT_AVAILABLE, LOAD_IN_PROGRESS = 5, 14
 SAFE = {"retention.ms": -1, "retention.bytes": -1}
 
 
@@ -72,6 +75,41 @@ def test_a_ledger_topic_that_could_lose_cuts_is_refused(sandbox, partitions, con
     proxy.wait_for_log(topics.ledger, cause)
     assert proxy.get("/readyz")[0] == 503
     assert sandbox.cluster.offset(topics.ledger) == 0
+
+
+def test_a_request_waits_for_a_missing_ledger_once_and_not_for_each_partition(sandbox):
+    """Forty waits would outlast the connection's patience, and any client's."""
+    topics = MergedTopics(sandbox, {"layout": "hash", "partitions": 40}).create(["spr"])
+    sandbox.cluster.create_topic(topics.ledger, 2, config=SAFE)
+    group, name, numbers = sandbox.name("group"), topics.topic, list(range(40))
+    with Reader(sandbox.cluster.bootstrap, group) as raw:
+        place = TopicPartition(topics.source("spr"), 0, 0)
+        raw.consumer.commit(offsets=[place], asynchronous=False)
+    proxy = topics.serve_replica(wait=False)
+    proxy.wait_for_topic(name)
+    found = wire.call(proxy.bootstrap, FindCoordinatorRequest(version=3, key=group))
+
+    Commit = OffsetCommitRequest.OffsetCommitRequestTopic
+    Listed = ListOffsetsRequest.ListOffsetsTopic
+    places = [
+        Commit.OffsetCommitRequestPartition(partition_index=n, committed_offset=1) for n in numbers
+    ]
+    ends = [Listed.ListOffsetsPartition(partition_index=n, timestamp=-1) for n in numbers]
+    asked = OffsetFetchRequest.OffsetFetchRequestTopic(name=name, partition_indexes=numbers)
+    requests = [
+        OffsetCommitRequest(
+            version=8, group_id=group, topics=[Commit(name=name, partitions=places)]
+        ),
+        OffsetFetchRequest(version=7, group_id=group, topics=[asked]),
+        ListOffsetsRequest(version=6, replica_id=-1, topics=[Listed(name=name, partitions=ends)]),
+    ]
+    connections = [sandbox.enter(wire.Connection(f"{found.host}:{found.port}")) for _ in requests]
+    for connection, request in zip(connections, requests, strict=True):
+        connection.send(request)
+
+    replies = map(wire.Connection.receive, connections, requests)
+    errors = [[each.error_code for each in reply.topics[0].partitions] for reply in replies]
+    assert errors == [[LOAD_IN_PROGRESS] * 40] * 2 + [[LEADER_NOT_AVAILABLE] * 40]
 
 
 def test_cuts_are_made_only_for_readers_and_no_faster_than_allowed(sandbox):
