@@ -25,8 +25,8 @@ struct arrival {
 static size_t held_bytes(const struct session *session)
 {
     size_t bytes = stream_held_bytes(session->client) + stream_held_bytes(session->upstream);
-    size_t remembered = session->fetched_partitions.bytes + session->classic_members.bytes +
-                        session->consumer_members.bytes;
+    size_t remembered = session->fetched_partitions.bytes + session->incremental_arena.allocated +
+                        session->classic_members.bytes + session->consumer_members.bytes;
     bytes += remembered > REMEMBERED_FREE_BYTES ? remembered : 0;
     for (const struct exchange *exchange = session->exchange; exchange; exchange = exchange->outer)
         bytes += exchange_held_bytes(exchange);
