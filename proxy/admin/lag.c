@@ -57,19 +57,6 @@ static size_t ask_for_bounds(struct study *study, struct source_partition at)
     return *index;
 }
 
-/* The lowest source offset that the topic's entries still need, or -1 if it has none. */
-static int64_t offset_in_tag(const struct commit_tag *tag, const struct virtual_topic *topic)
-{
-    uint32_t hash = commit_topic_hash(topic);
-    int64_t lowest = -1;
-    FOR_EACH(entry, tag->entries) {
-        if (entry->topic_hash == hash && entry->offset >= 0 &&
-            (lowest < 0 || entry->source_offset < lowest))
-            lowest = MAX(entry->source_offset, 0);
-    }
-    return lowest;
-}
-
 /* Sources with no commit count too: one that is held at its first record never gets any. */
 static void add_reading(struct study *study, const char *group, const struct virtual_topic *topic,
                         const struct partition_map *tags)
@@ -80,7 +67,7 @@ static void add_reading(struct study *study, const char *group, const struct vir
         if (!source_partition_exists(at))
             continue;
         const struct commit_tag *tag = partition_map_get(tags, at.source->real->name, at.partition);
-        int64_t offset = tag ? offset_in_tag(tag, topic) : -1;
+        int64_t offset = tag ? commit_tag_position(tag, topic) : -1;
         ARENA_APPEND(&study->arena, reading.positions,
                      {at, tag && offset < 0 ? tag->raw_offset : offset, ask_for_bounds(study, at)});
     }
@@ -101,7 +88,7 @@ static void study_group(struct study *study, const struct group_info *group)
         commit_tag_read(tag, commit->offset, commit->metadata, &arena);
         FOR_EACH(feed, source->feeds) {
             const struct virtual_topic *topic = (*feed)->topic;
-            is_read[topic - catalog->topics.items] |= offset_in_tag(tag, topic) >= 0;
+            is_read[topic - catalog->topics.items] |= commit_tag_position(tag, topic) >= 0;
         }
     }
     for (size_t i = 0; is_read && i < catalog->topics.count; i++) {

@@ -11,21 +11,10 @@ static struct commit_tag tag_of(struct handover *handover, struct group_offset c
     return tag;
 }
 
-/* The lowest among the topic's entries, or -1. */
-static int64_t entry_position(const struct handover *handover, const struct commit_tag *tag)
-{
-    int64_t lowest = -1;
-    FOR_EACH(entry, tag->entries)
-        if (entry->topic_hash == commit_topic_hash(handover->topic) && entry->source_offset >= 0 &&
-            (lowest < 0 || entry->source_offset < lowest))
-            lowest = entry->source_offset;
-    return lowest;
-}
-
 int64_t handover_position(struct handover *handover, struct group_offset commit)
 {
     struct commit_tag tag = tag_of(handover, commit);
-    int64_t position = entry_position(handover, &tag);
+    int64_t position = commit_tag_position(&tag, handover->topic);
     return position >= 0 ? position : tag.raw_offset;
 }
 
@@ -51,7 +40,7 @@ void handover_place(struct handover *handover, const struct range *range, int64_
     const struct virtual_topic *topic = handover->topic;
     struct move move = move_at(handover, range, basis);
     struct commit_tag tag = tag_of(handover, move.before);
-    int64_t reached = entry_position(handover, &tag);
+    int64_t reached = commit_tag_position(&tag, handover->topic);
     if (reached >= 0 && reached != offset)
         handover_doubt(handover, "group %s has another position on %s already, in %s",
                        handover->options->group, NAME_OF(topic), NAME_OF(range->span.topic));

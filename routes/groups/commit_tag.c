@@ -135,6 +135,18 @@ struct commit_entry *commit_tag_find(const struct commit_tag *tag,
     return find(tag, commit_topic_hash(topic), partition);
 }
 
+int64_t commit_tag_position(const struct commit_tag *tag, const struct virtual_topic *topic)
+{
+    uint32_t hash = commit_topic_hash(topic);
+    int64_t lowest = -1;
+    FOR_EACH(entry, tag->entries) {
+        if (entry->topic_hash == hash && entry->source_offset >= 0 &&
+            (lowest < 0 || entry->source_offset < lowest))
+            lowest = entry->source_offset;
+    }
+    return lowest;
+}
+
 static const struct commit_entry *any_entry_of(const struct commit_tag *tag,
                                                const struct virtual_topic *topic)
 {

@@ -49,6 +49,8 @@ MUST_USE struct slice commit_tag_write(const struct commit_tag *tag, struct aren
 /* NULL if the tag lacks it. */
 struct commit_entry *commit_tag_find(const struct commit_tag *tag,
                                      const struct virtual_topic *topic, int32_t partition);
+/* The lowest source offset among the topic's entries, a cutover's too. -1 if there is none. */
+int64_t commit_tag_position(const struct commit_tag *tag, const struct virtual_topic *topic);
 /* Adds the entry, or replaces that of the same partition. `source` is what the tag is stored on. */
 void commit_tag_put(struct commit_tag *tag, const struct real_topic *source,
                     struct commit_entry entry, struct arena *arena);

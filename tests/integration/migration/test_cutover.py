@@ -108,6 +108,11 @@ def test_a_merged_layout_needs_no_ledger_yet(sandbox, layout):
         [ConsumerGroupTopicPartitions(pilot.group)]
     ).values()
     assert {place.topic for place in listed.result().topic_partitions} == {pilot.old, pilot.topic}
+
+    def lags():
+        return [(g["group"], g["lag"]) for g in json.loads(proxy.get("/status")[1])["groups"]]
+
+    wait_until(lambda: lags() == [(pilot.group, 0)], "the status to show the group, with no lag")
     assert read_as_group(proxy, pilot.group, pilot.topic) == []
     later = pilot.sources.write(3)
     assert stamps(read_as_group(proxy, pilot.group, pilot.topic)) == stamps(later)
