@@ -71,3 +71,14 @@ bool client_fetch(struct task *task, struct client *client, struct fetch_call *f
     }
     return true;
 }
+
+const struct aborted_range *aborted_ranges_of(const struct fetched_partition *answer,
+                                              struct arena *arena)
+{
+    size_t count = answer->aborted_transactions.count;
+    struct aborted_range *ranges = ARENA_NEW(arena, struct aborted_range, count);
+    for (size_t i = 0; ranges && i < count; i++)
+        ranges[i] = (struct aborted_range){answer->aborted_transactions.items[i].producer_id,
+                                           answer->aborted_transactions.items[i].first_offset};
+    return ranges;
+}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "proxy/client/client.h"
+#include "routes/rewrite/aborted.h"
 
 struct fetch_query {
     struct uuid topic_id;
@@ -29,3 +30,7 @@ struct fetch_call {
 
 MUST_USE bool client_fetch(struct task *task, struct client *client, struct fetch_call *fetch,
                            struct error *error);
+
+/* One for each of the answer's aborted transactions. NULL when out of memory. */
+MUST_USE const struct aborted_range *aborted_ranges_of(const struct fetched_partition *answer,
+                                                       struct arena *arena);

@@ -53,13 +53,9 @@ static enum visit visit_batch(struct reading *reading, const struct batch *batch
 
 static enum visit visit_answer(struct reading *reading, const struct fetched_partition *answer)
 {
-    struct {
-        struct aborted_range *items;
-        size_t count;
-    } aborted = {0};
-    FOR_EACH(each, answer->aborted_transactions)
-        ARENA_APPEND(&reading->arena, aborted, {each->producer_id, each->first_offset});
-    if (reading->arena.failed || !aborted_begin(&reading->aborted, aborted.items, aborted.count)) {
+    const struct aborted_range *aborted = aborted_ranges_of(answer, &reading->arena);
+    if (!aborted ||
+        !aborted_begin(&reading->aborted, aborted, answer->aborted_transactions.count)) {
         error_set(reading->error, "out of memory");
         return fail(reading);
     }

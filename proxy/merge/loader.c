@@ -97,28 +97,25 @@ static int64_t count_batches(struct slice records, const struct chunk *chunk, en
 static struct transform_result rewrite(const struct load *load, struct buffer *out)
 {
     const struct fetched_partition *answer = load->query.answer;
-    size_t count = answer->aborted_transactions.count;
-    struct aborted_range *aborted = count ? calloc(count, sizeof *aborted) : NULL;
-    if ((count && !aborted) || !buffer_reserve(out, answer->records.size * 9 / 8 + 64)) {
-        free(aborted);
+    struct arena arena = {0};
+    const struct aborted_range *aborted = aborted_ranges_of(answer, &arena);
+    if (!aborted || !buffer_reserve(out, answer->records.size * 9 / 8 + 64)) {
+        arena_deinit(&arena);
         return (struct transform_result){.end = TRANSFORM_HELD, .next_offset = load->offset};
     }
-    for (size_t i = 0; i < count; i++)
-        aborted[i] = (struct aborted_range){answer->aborted_transactions.items[i].producer_id,
-                                            answer->aborted_transactions.items[i].first_offset};
     struct transform_job job = {.catalog = load->snapshot->catalog,
                                 .from = load->from,
                                 .batches = answer->records,
                                 .start_offset = load->offset,
                                 .end_offset = MIN(load->end_offset, answer->last_stable_offset),
                                 .aborted = aborted,
-                                .aborted_count = count,
+                                .aborted_count = answer->aborted_transactions.count,
                                 .byte_limit = CHUNK_MAX_BYTES,
                                 .at_least_one = true,
                                 .zstd_allowed = true,
                                 .uncompressed = is_hashed(load->from.source->topic)};
     struct transform_result result = transformer_run(load->transformer, &job, out);
-    free(aborted);
+    arena_deinit(&arena);
     return result;
 }
 

@@ -73,11 +73,6 @@ struct codecs *transformer_codecs(struct transformer *transformer)
     return rewriter_codecs(transformer->rewriter);
 }
 
-static struct slice key_at(const uintptr_t *key)
-{
-    return (struct slice){(const uint8_t *)key, sizeof *key};
-}
-
 static bool binding_fill(struct binding *binding, struct plan_store *store,
                          const struct transform_job *job)
 {
@@ -103,7 +98,7 @@ static const struct binding *bind_source(struct transformer *transformer,
         transformer->catalog = catalog_retain(job->catalog);
     }
     uintptr_t key = (uintptr_t)job->from.source;
-    struct binding *binding = map_get(&transformer->bindings, key_at(&key));
+    struct binding *binding = map_get(&transformer->bindings, SLICE_OVER(key));
     if (binding)
         return binding;
     binding = calloc(1, sizeof *binding);
@@ -111,7 +106,7 @@ static const struct binding *bind_source(struct transformer *transformer,
         return NULL;
     binding->key = key;
     if (binding_fill(binding, transformer->store, job) &&
-        map_put(&transformer->bindings, key_at(&binding->key), binding))
+        map_put(&transformer->bindings, SLICE_OVER(binding->key), binding))
         return binding;
     binding_free(binding);
     return NULL;

@@ -1,5 +1,6 @@
 /* The real and stack partitions of a Fetch, which the client's own broker connection serves. */
 #include "proxy/api/fetch/fetch.h"
+#include "proxy/client/fetch.h"
 #include "proxy/client/offsets.h"
 #include "proxy/records/transformer.h"
 
@@ -151,15 +152,11 @@ static void take_stack_error(struct round *round, struct want *want, int16_t err
 static void rewrite(struct round *round, struct want *want, const struct fetched_partition *given)
 {
     struct fetch *fetch = round->fetch;
-    size_t count = given->aborted_transactions.count;
-    struct aborted_range *aborted = ARENA_NEW(&round->arena, struct aborted_range, count);
+    const struct aborted_range *aborted = aborted_ranges_of(given, &round->arena);
     if (!aborted) {
         hold(round, want);
         return;
     }
-    for (size_t i = 0; i < count; i++)
-        aborted[i] = (struct aborted_range){given->aborted_transactions.items[i].producer_id,
-                                            given->aborted_transactions.items[i].first_offset};
     struct transform_job job = {
         .catalog = fetch->exchange->catalog,
         .from = want->from,
@@ -167,7 +164,7 @@ static void rewrite(struct round *round, struct want *want, const struct fetched
         .start_offset = want->offset,
         .end_offset = INT64_MAX,
         .aborted = aborted,
-        .aborted_count = count,
+        .aborted_count = given->aborted_transactions.count,
         .byte_limit = fetch_room(fetch, want),
         .at_least_one = !fetch->bytes_used,
         .marker_allowed = fetch->marker_allowed,
