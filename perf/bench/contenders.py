@@ -1,5 +1,6 @@
 """The ways to read a table's nine topics."""
 
+import copy
 import json
 import re
 import subprocess
@@ -35,8 +36,8 @@ defaults
     timeout client 5m
     timeout server 5m
 listen kafka
-    bind {address}
-    server broker {broker}
+    bind {address} {front_tls}
+    server broker {broker} {back_tls}
 """
 
 STREAMS_TUNING = {
@@ -54,13 +55,22 @@ class Direct:
     def __init__(self, table: Table) -> None:
         self.table, self.rig = table, table.rig
         self.pid: int | None = None  # of the process whose cost is measured
-        self.bootstrap = self.rig.cluster.bootstrap
+        self.bootstrap = table.broker
         self.topics = table.sources
         self.flags: list[str] = []
 
     def reader_options(self) -> list[str]:
         settings = {"bootstrap.servers": self.bootstrap, **CONSUMER}
+        if self.table.tls:
+            settings |= {"security.protocol": "SSL", "ssl.ca.location": self.rig.keys.cert}
         return [*self.flags, *repeated("-t", self.topics), *repeated("-C", settings)]
+
+    def reading(self, other: Table) -> "Direct":
+        """A reader of another table, by the same way."""
+        twin = copy.copy(self)
+        twin.table = other
+        twin.topics = other.sources if self.topics == self.table.sources else [other.names.topic]
+        return twin
 
     def begin_replay(self) -> None:
         """Called before each round that reads the table from its start."""
@@ -84,7 +94,13 @@ class HAProxy(Direct):
         port = self._ports[0]
         config = self.rig.new_directory("haproxy") / "haproxy.cfg"
         config.write_text(
-            HAPROXY_CONFIG.format(tuning=tuning, address=f"{HOST}:{port}", broker=self.bootstrap)
+            HAPROXY_CONFIG.format(
+                tuning=tuning,
+                address=f"{HOST}:{port}",
+                broker=self.bootstrap,
+                front_tls=f"ssl crt {self.rig.keys.bundle}" if table.tls else "",
+                back_tls=f"ssl ca-file {self.rig.keys.cert}" if table.tls else "",
+            )
         )
         self._process = Process(["haproxy", "-db", "-f", config], config.with_suffix(".log"))
         self._process.wait_until(lambda: is_listening(port), "HAProxy to listen")

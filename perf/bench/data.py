@@ -52,21 +52,37 @@ class Table:
 
     With `reordered`, eight companies have their columns in other orders than the first.
     With `filtered`, the union holds only the records that FILTER passes.
+    With `tls`, it is read over TLS on every hop.
     """
 
     def __init__(
-        self, rig: Rig, codec: str = "none", reordered: bool = False, filtered: bool = False
+        self,
+        rig: Rig,
+        codec: str = "none",
+        reordered: bool = False,
+        filtered: bool = False,
+        tls: bool = False,
     ) -> None:
-        self.rig, self.codec, self.filtered = rig, codec, filtered
+        self.rig, self.codec, self.filtered, self.tls = rig, codec, filtered, tls
         self.names = CompanyTable(rig.cluster, rig.registry, rig.name("xst"), table="OS").create()
+        self.broker = rig.cluster.listener_address("SSL" if tls else "PLAINTEXT")
         self.sources = [self.names.source(company) for company in COMPANIES]
         self.union_schema = debezium.envelope_schema(self.names.topic, COLUMNS)
         self.samples = rig.directory / f"{self.names.prefix}.samples"
         self.record_bytes = self._write_samples(reordered)
         self.records = 0
+        self.neighbour: Table | None = None  # is served by the same proxy thread
 
     def route_table(self, **settings: Any) -> dict[str, Any]:
-        return self.names.route_table(**settings, **({"where": FILTER} if self.filtered else {}))
+        table = self.names.route_table(**settings, **({"where": FILTER} if self.filtered else {}))
+        if self.neighbour:
+            table["routes"].append(self.neighbour.names.route(**settings))
+            table["listen"] = {"threads": 1}
+        if self.tls:
+            cert, key = str(self.rig.keys.cert), str(self.rig.keys.key)
+            table["listen"] = {"tls": {"cert": cert, "key": key}}
+            table["upstream"] = {"bootstrap": [self.broker], "tls": {"ca": cert}}
+        return table
 
     def load_options(self, records: int) -> list[object]:
         return ["-f", self.samples, "-n", records, *repeated("-s", self.sources)]

@@ -6,11 +6,12 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.brokers import PATIENT, LocalCluster
+from harness.ports import HOST
 from harness.process import run
 from harness.proxy import BINARY
 from harness.registry import Registry
@@ -34,12 +35,26 @@ class Size:
     consumers: int
 
 
+class Keys:
+    """One self-signed certificate, which the broker and the proxies all show."""
+
+    def __init__(self, directory: Path) -> None:
+        self.cert, self.key, self.bundle = (directory / f"{x}.pem" for x in ("cert", "key", "both"))
+        run(
+            ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=benchmark"]
+            + ["-addext", f"subjectAltName=IP:{HOST}", "-out", self.cert, "-keyout", self.key]
+        )
+        self.bundle.write_text(self.key.read_text() + self.cert.read_text())
+
+
+@dataclass
 class Rig:
-    def __init__(
-        self, directory: Path, cluster: LocalCluster, registry: Registry, size: Size
-    ) -> None:
-        self.directory, self.cluster, self.registry, self.size = directory, cluster, registry, size
-        self._names = itertools.count(1)
+    directory: Path
+    cluster: LocalCluster
+    registry: Registry
+    keys: Keys
+    size: Size
+    _names: Iterator[int] = field(default_factory=itertools.count)
 
     def name(self, stem: str) -> str:
         """One that this run has not used, for a topic or a directory."""
@@ -60,8 +75,15 @@ class Rig:
 def running_rig(size: Size) -> Iterator[Rig]:
     with TemporaryDirectory(prefix="kfanin-perf-") as name, Registry() as registry:
         directory = Path(name)
-        with LocalCluster(directory, 1, settings=BROKER_SETTINGS, full_jit=True) as cluster:
-            yield Rig(directory, cluster, registry, size)
+        keys = Keys(directory)
+        settings = BROKER_SETTINGS | {
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": keys.bundle,
+        }
+        with LocalCluster(
+            directory, 1, settings=settings, listeners={"SSL": "SSL"}, full_jit=True
+        ) as cluster:
+            yield Rig(directory, cluster, registry, keys, size)
 
 
 def run_program(name: str, *arguments: object) -> dict[str, float]:

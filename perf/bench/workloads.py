@@ -1,6 +1,7 @@
 """What the contenders are asked to do. A workload yields (contender, figures) for each round."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -126,6 +127,24 @@ def live(rig: Rig, names: Sequence[str]) -> Rounds:
     return take_turns(rig, names, lambda: Table(rig), live_once, warm_up)
 
 
+def live_beside_replay(rig: Rig, names: Sequence[str]) -> Rounds:
+    backlog = Table(rig, "lz4").fill(rig.size.records // 2 + 1)
+
+    def new_table() -> Table:
+        table = Table(rig)
+        table.neighbour = backlog
+        return table
+
+    def measure(contender: Direct) -> Figures:
+        with ThreadPoolExecutor(1) as pool:
+            tail = pool.submit(live_once, contender)
+            while not tail.done():
+                replay_once(contender.reading(backlog))
+        return {key: tail.result()[key] for key in ("median_ms", "p99_ms")}
+
+    return take_turns(rig, names, new_table, measure, live_once)
+
+
 RELAYS = ["direct", "haproxy", "haproxy-256k"]
 LAYOUTS = ["stack", "merge", "hash"]
 COMPRESSED = ["direct", "haproxy-256k", CODEC_ALONE, "stack", "stack-plain"]
@@ -152,6 +171,11 @@ WORKLOADS = {
         ["direct", "stack"],
         partial(replay, filtered=True, share=0.5),
     ),
+    "tls": Workload(
+        "Replay, uncompressed, with TLS on every hop",
+        ["direct", "haproxy-256k", "stack"],
+        partial(replay, tls=True, share=0.5),
+    ),
     "ten-groups": Workload(
         "Replay, lz4, by ten groups at once",
         ["haproxy-256k", "stack"],
@@ -161,6 +185,11 @@ WORKLOADS = {
         "Live tail of 1,000 one-record batches a second",
         ["direct", "haproxy", *LAYOUTS, "streams", "streams-tuned"],
         live,
+    ),
+    "live-beside-replay": Workload(
+        "The live tail, while another consumer replays lz4 through the same thread",
+        ["direct", "stack"],
+        live_beside_replay,
     ),
     "estate": Workload("The estate: 33 tables from 235 sources", ["stack"], estates),
     "estate-x10": Workload("Ten estates", ["stack"], partial(estates, count=10)),
