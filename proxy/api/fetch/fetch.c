@@ -8,6 +8,7 @@
 #include "proxy/records/plan_store.h"
 
 #include <stdlib.h>
+#include <sys/sdt.h>
 
 enum {
     FIRST_VERSION_WITH_BATCHES = 4,
@@ -266,8 +267,12 @@ static bool send_reply(struct fetch *fetch)
             (*want)->answer->records.data = fetch->records.data + (*want)->records_at;
     }
     incremental_trim(fetch->exchange->session, &fetch->reply);
-    return advertise_new_leaders(fetch->exchange, &fetch->reply.tags) &&
-           exchange_reply(fetch->exchange, &fetch->reply);
+    int64_t started_ns = clock_ns();
+    bool sent = advertise_new_leaders(fetch->exchange, &fetch->reply.tags) &&
+                exchange_reply(fetch->exchange, &fetch->reply);
+    if (fetch->bytes_used)
+        fetch_note_time(fetch, STAGE_SEND, started_ns);
+    return sent;
 }
 
 /* The broker's own fetch sessions pass through here. Records are neither read nor copied. */
@@ -306,7 +311,10 @@ bool handle_fetch(struct exchange *exchange, void *message)
         .zstd_allowed = exchange->header.version >= FIRST_VERSION_WITH_ZSTD,
     };
     exchange->output = &fetch.records;
+    const char *peer = exchange->session->peer.text;
+    DTRACE_PROBE1(kfanin, fetch_start, peer);
     bool replied = prepare(&fetch) && gather(&fetch) && send_reply(&fetch);
+    DTRACE_PROBE2(kfanin, fetch_done, peer, fetch.bytes_used);
     exchange->output = NULL;
     buffer_deinit(&fetch.records);
     return replied;
