@@ -65,11 +65,9 @@ def estates(rig: Rig, _: Sequence[str], count: int = 1) -> Rounds:
             stack.enter_context(closing(consumer)).subscribe([topic])
             consumers[consumer] = lengths[topic]
         _read_to_the_end(consumers)
-        for consumer in consumers:
-            consumer.commit(asynchronous=False)
 
         idle_s = IDLE_SHARE * rig.size.live_seconds
-        for _round in range(min(rig.size.rounds, 3)):
+        for _round in range(rig.size.few_rounds):
             before = cpu_seconds(pid)
             time.sleep(idle_s)
             share = (cpu_seconds(pid) - before) / idle_s

@@ -34,6 +34,11 @@ class Size:
     live_seconds: float
     consumers: int
 
+    @property
+    def few_rounds(self) -> int:
+        """For what is slow or of less interest."""
+        return (self.rounds + 1) // 2
+
 
 class Keys:
     """One self-signed certificate, which the broker and the proxies all show."""

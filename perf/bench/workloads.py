@@ -14,7 +14,6 @@ from bench.rig import Rig, cpu_seconds, peak_mib, run_program
 
 CODEC_ALONE = "codec-alone"
 LIVE_RATE = 1000
-JVM_ROUNDS_MAX = 3
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Workload:
 
 
 def take_turns(
-    rig: Rig,
+    rounds: int,
     names: Sequence[str],
     table_for: Callable[[], Table],
     measure: Callable[[Direct], Figures],
@@ -36,14 +35,14 @@ def take_turns(
     A JVM is never idle, so each of those runs by itself afterwards.
     """
     jvms = [name for name in names if name.startswith("streams")]
-    heats = [([name for name in names if name not in jvms], rig.size.rounds)]
-    heats += [([name], min(rig.size.rounds, JVM_ROUNDS_MAX)) for name in jvms]
-    for heat, rounds in heats:
+    heats = [([name for name in names if name not in jvms], rounds)]
+    heats += [([name], (rounds + 1) // 2) for name in jvms]
+    for heat, count in heats:
         with ExitStack() as stack:
             running = {n: stack.enter_context(closing(CONTENDERS[n](table_for()))) for n in heat}
             for contender in running.values():
                 warm_up(contender)
-            for _ in range(rounds):
+            for _ in range(count):
                 for name, contender in running.items():
                     yield name, measure(contender)
 
@@ -101,7 +100,8 @@ def replay(
     table = Table(rig, codec, **shape).fill(max(int(rig.size.records * share), 1))
     measure = partial(replay_once, groups=groups)
     readers = [name for name in names if name != CODEC_ALONE]
-    for name, figures in take_turns(rig, readers, lambda: table, measure, replay_once):
+    rounds = rig.size.rounds if share == 1 else rig.size.few_rounds
+    for name, figures in take_turns(rounds, readers, lambda: table, measure, replay_once):
         yield name, figures
         if CODEC_ALONE in names and name == readers[0]:
             seconds = run_program("codec_benchmark", *rig.segments(table.sources))["seconds"]
@@ -124,7 +124,7 @@ def live_once(contender: Direct, rate: int = LIVE_RATE) -> Figures:
 def live(rig: Rig, names: Sequence[str]) -> Rounds:
     """Each contender has topics of its own, or a union would work during the others' turns."""
     warm_up = partial(live_once, rate=8 * LIVE_RATE)  # enough for the JVMs to compile their paths
-    return take_turns(rig, names, lambda: Table(rig), live_once, warm_up)
+    return take_turns(rig.size.rounds, names, lambda: Table(rig), live_once, warm_up)
 
 
 def live_beside_replay(rig: Rig, names: Sequence[str]) -> Rounds:
@@ -142,7 +142,7 @@ def live_beside_replay(rig: Rig, names: Sequence[str]) -> Rounds:
                 replay_once(contender.reading(backlog))
         return {key: tail.result()[key] for key in ("median_ms", "p99_ms")}
 
-    return take_turns(rig, names, new_table, measure, live_once)
+    return take_turns(rig.size.few_rounds, names, new_table, measure, live_once)
 
 
 RELAYS = ["direct", "haproxy", "haproxy-256k"]
@@ -159,8 +159,8 @@ WORKLOADS = {
         "Replay, lz4", [*COMPRESSED, "streams-tuned"], partial(replay, codec="lz4", share=0.5)
     ),
     "snappy": Workload("Replay, snappy", COMPRESSED, partial(replay, codec="snappy", share=0.5)),
-    "zstd": Workload("Replay, zstd", COMPRESSED, partial(replay, codec="zstd", share=0.5)),
-    "gzip": Workload("Replay, gzip", COMPRESSED, partial(replay, codec="gzip", share=0.5)),
+    "zstd": Workload("Replay, zstd", COMPRESSED, partial(replay, codec="zstd", share=0.6)),
+    "gzip": Workload("Replay, gzip", COMPRESSED, partial(replay, codec="gzip", share=0.6)),
     "reorder": Workload(
         "Replay, with 30 columns reordered in eight of nine sources",
         ["direct", "stack"],
