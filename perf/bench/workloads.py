@@ -123,7 +123,7 @@ def live_once(contender: Direct, rate: int = LIVE_RATE) -> Figures:
 
 def live(rig: Rig, names: Sequence[str]) -> Rounds:
     """Each contender has topics of its own, or a union would work during the others' turns."""
-    warm_up = partial(live_once, rate=8 * LIVE_RATE)  # enough for the JVMs to compile their paths
+    warm_up = partial(live_once, rate=4 * LIVE_RATE)  # enough for the JVMs to compile their paths
     return take_turns(rig.size.rounds, names, lambda: Table(rig), live_once, warm_up)
 
 

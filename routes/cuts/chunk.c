@@ -101,6 +101,9 @@ bool chunk_fill_split(struct chunk *chunk, struct buffer *batches, struct chunk_
     struct cursor cursor = cursor_over(buffer_slice(batches));
     struct error unused;
     bool ok = !batches->failed;
+    /* Growing by steps would copy the chunk again, and leave it up to twice too large. */
+    if (split.codec == CODEC_NONE)
+        buffer_reserve(&chunk->bytes, batches->size + batches->size / 16);
     for (struct batch batch; ok && batch_read(&cursor, &batch, &unused) == BATCH_WHOLE;)
         ok = split_batch(chunk, &batch, split, codecs, &scratch);
     ok = ok && cursor_finished(&cursor) && !chunk->bytes.failed && !chunk->index.failed;
