@@ -3,7 +3,8 @@
 import itertools
 import resource
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 from confluent_kafka import Consumer, KafkaException
@@ -40,13 +41,18 @@ def _read_to_the_end(consumers: dict[Consumer, int]) -> None:
     wait_until(caught_up, "every consumer to read its topic", 180)
 
 
+def _close_all(consumers: Iterable[Consumer]) -> None:
+    with ThreadPoolExecutor(100) as pool:  # each waits for its last fetch
+        list(pool.map(Consumer.close, consumers))
+
+
 def estates(rig: Rig, _: Sequence[str], count: int = 1) -> Rounds:
     """Every consumer is a group of its own, with librdkafka's defaults, and reads one topic."""
     _soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     parts = [Estate(rig.cluster, rig.registry, rig.name("estate") + ".") for _ in range(count)]
-    for part in parts:
-        part.create().write(CHANGES)
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(lambda part: part.create().write(CHANGES), parts))
     lengths = {topic: len(rows) for part in parts for topic, rows in part.expected().items()}
     routes = [route for part in parts for route in part.route_table()["routes"]]
 
@@ -58,11 +64,12 @@ def estates(rig: Rig, _: Sequence[str], count: int = 1) -> Rounds:
             proxy.stop()
         pid = proxy.start().process.pid
 
-        consumers = {}
+        consumers: dict[Consumer, int] = {}
+        stack.callback(_close_all, consumers)
         for topic in itertools.islice(itertools.cycle(lengths), count * rig.size.consumers):
             settings = {"bootstrap.servers": proxy.bootstrap, "auto.offset.reset": "earliest"}
             consumer = Consumer(settings | {"group.id": rig.name("group"), "log_level": 3})
-            stack.enter_context(closing(consumer)).subscribe([topic])
+            consumer.subscribe([topic])
             consumers[consumer] = lengths[topic]
         _read_to_the_end(consumers)
 

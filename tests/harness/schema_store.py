@@ -1,5 +1,6 @@
 """The test registry's schemas and rules. Methods take and return the REST API's JSON bodies."""
 
+import functools
 import json
 import uuid
 import warnings
@@ -29,10 +30,15 @@ def _guid(schema: Body) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(schema)))
 
 
+@functools.cache
+def _canonical(text: str) -> str:
+    return json.dumps(json.loads(text), sort_keys=True)
+
+
 def _same(one: Body, other: Body) -> bool:
     if one.keys() != {"schema"} or other.keys() != {"schema"}:
         return one == other
-    return json.loads(one["schema"]) == json.loads(other["schema"])
+    return _canonical(one["schema"]) == _canonical(other["schema"])
 
 
 class SchemaStore:

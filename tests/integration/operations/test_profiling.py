@@ -28,7 +28,7 @@ def stage_counts(proxy):
 def test_every_stage_is_timed_and_later_readers_skip_the_codec(sandbox, served):
     table, proxy = served
     assert set(stage_counts(proxy).values()) == {0}
-    for _ in range(2):
+    for _ in range(3):  # the first may split a batch while it waits for a schema
         assert sandbox.decode(read_all(proxy.bootstrap, table.topic)) == table.union()
     before, shared = stage_counts(proxy), metric(proxy, "kfanin_shared_batches_total")
     for stage, count in before.items():
