@@ -16,14 +16,14 @@ FRAMING = b"\0\0\0\0\1"
 
 def test_the_benchmark_writes_tables_and_plots(tmp_path, monkeypatch):
     monkeypatch.setenv("KFANIN_BINARY", str(BINARY))
-    choice = ["-w", "lz4,live", "-c", "direct,haproxy-256k,codec-alone,stack"]
+    choice = ["-w", "lz4,live", "-c", "haproxy-256k,codec-alone,stack"]
     size = ["--records", 2000, "--rounds", 1, "--live-ms", 100]
 
     printed = run([ROOT / "perf" / "run", *choice, *size, "-o", tmp_path])
 
     document = json.loads((tmp_path / "results.json").read_text())
     replay, live = document["results"]["lz4"], document["results"]["live"]
-    assert list(replay) == ["direct", "haproxy-256k", "codec-alone", "stack"]
+    assert list(replay) == ["haproxy-256k", "codec-alone", "stack"]
     (stack, codec, relay) = (
         replay[name]["cpu_s_per_gb"][0] for name in ("stack", "codec-alone", "haproxy-256k")
     )
