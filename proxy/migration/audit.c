@@ -76,12 +76,9 @@ static void describe_numbering(struct migration *migration, const struct source 
     const struct route *route = source->topic->route;
     migration_set(migration, row, "partitions", json_integer(source->real->partition_count));
     json_t *numbers = migration_list(migration, row, "virtual_partitions");
-    for (int32_t i = 0; route->layout != LAYOUT_HASH && i < source->real->partition_count; i++) {
-        int64_t number = source_number(source, i);
-        migration_add(
-            migration, numbers,
-            json_integer(route->layout == LAYOUT_STACK ? number : number % route->partitions));
-    }
+    for (int32_t i = 0; route->layout != LAYOUT_HASH && i < source->real->partition_count; i++)
+        migration_add(migration, numbers,
+                      json_integer(virtual_partition_of((struct source_partition){source, i})));
 }
 
 /* Which list of a source's readers the group belongs in, or NULL. */

@@ -46,8 +46,8 @@ void handover_place(struct handover *handover, const struct range *range, int64_
                        handover->options->group, NAME_OF(topic), NAME_OF(range->span.topic));
 
     enum layout layout = topic->route->layout;
-    int32_t number = (int32_t)source_number(range->source, range->span.partition);
-    int32_t first = layout == LAYOUT_STACK ? number : number % topic->partition_count;
+    int32_t first =
+        virtual_partition_of((struct source_partition){range->source, range->span.partition});
     for (int32_t i = 0; i < (layout == LAYOUT_HASH ? topic->partition_count : 1); i++) {
         struct commit_entry entry = {commit_topic_hash(topic), layout == LAYOUT_HASH ? i : first,
                                      offset, layout == LAYOUT_STACK ? offset : -1, slice_of("")};

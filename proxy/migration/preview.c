@@ -34,9 +34,9 @@ static json_t *virtual_partition(const struct preview *preview, const struct rec
 {
     const struct source *source = preview->range->source;
     const struct route *route = source->topic->route;
-    int64_t number = source_number(source, preview->range->span.partition);
+    struct source_partition from = {source, preview->range->span.partition};
     if (route->layout != LAYOUT_HASH)
-        return json_integer(route->layout == LAYOUT_STACK ? number : number % route->partitions);
+        return json_integer(virtual_partition_of(from));
     struct cursor key = cursor_over(record->key);
     bool is_framed = route_framing(preview->migration->catalog->table, route).key != FRAMING_NONE &&
                      cursor_int8(&key) == 0;

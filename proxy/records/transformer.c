@@ -134,11 +134,9 @@ struct place {
 static struct place place_of(struct source_partition from, int64_t offset)
 {
     const struct virtual_topic *topic = from.source->topic;
-    int64_t number = source_number(from.source, from.partition);
     char partition[40] = ""; /* under `hash`, a source feeds every partition */
     if (topic->route->layout != LAYOUT_HASH)
-        snprintf(partition, sizeof partition, " partition %" PRId64,
-                 topic->route->layout == LAYOUT_MERGE ? number % topic->partition_count : number);
+        snprintf(partition, sizeof partition, " partition %d", virtual_partition_of(from));
     struct place place;
     snprintf(place.text, sizeof place.text,
              "topic %.*s%s, origin '%s', source %.*s partition %d offset %" PRId64,

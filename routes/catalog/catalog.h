@@ -113,6 +113,13 @@ static inline struct source_partition source_partition_at(const struct virtual_t
     return (struct source_partition){&topic->sources[number % topic->slots], number / topic->slots};
 }
 
+/* Where it flows in a `stack` or a `merge`. Under `hash` it feeds every partition. */
+static inline int32_t virtual_partition_of(struct source_partition at)
+{
+    const struct virtual_topic *topic = at.source->topic;
+    return (int32_t)(source_number(at.source, at.partition) % topic->partition_count);
+}
+
 static inline bool source_partition_exists(struct source_partition at)
 {
     return at.source->real && at.partition < at.source->real->partition_count;

@@ -17,9 +17,7 @@ static inline int32_t lane_of_partition(const struct virtual_topic *topic, int32
 
 static inline int32_t lane_of_source(struct source_partition at)
 {
-    const struct virtual_topic *topic = at.source->topic;
-    return lane_of_partition(
-        topic, (int32_t)(source_number(at.source, at.partition) % topic->partition_count));
+    return lane_of_partition(at.source->topic, virtual_partition_of(at));
 }
 
 static inline struct source_id source_id_of(struct source_partition at)

@@ -41,8 +41,8 @@ void chain_deinit(struct chain *chain)
 
 void chain_trim(struct chain *chain)
 {
-    if (chain->scratch.key.capacity + chain->scratch.value.capacity + chain->carried[0].capacity >
-        KEPT_SCRATCH_BYTES)
+    size_t carried = chain->carried[0].capacity + chain->carried[1].capacity;
+    if (chain->scratch.key.capacity + chain->scratch.value.capacity + carried > KEPT_SCRATCH_BYTES)
         chain_deinit(chain);
 }
 
