@@ -71,6 +71,10 @@ class Group:
                     stint = self._stint_of[consumer, message.partition()]
                     self._note(stint, *place, message.key(), message.value())
 
+    def shares(self):
+        with self._lock:
+            return [[at.partition for at in member.assignment()] for member in self._members]
+
     def replay(self):
         """Reads the whole topic once more, outside the group."""
         stint = next(self._stints)

@@ -94,7 +94,15 @@ class World:
 
     def _wait_for_groups(self, facts, groups):
         for group in groups:
-            self.wait_until(lambda g=group: g.seen.issuperset(facts), f"{group.name} to catch up")
+            try:
+                self.wait_until(
+                    lambda g=group: g.seen.issuperset(facts), f"{group.name} to catch up"
+                )
+            except TimeoutError as timeout:
+                lacking = [fact for fact in facts if fact not in group.seen]
+                timeout.add_note(f"It lacks {len(lacking)} of {len(facts)}, first {lacking[:10]}")
+                timeout.add_note(f"Its members own {group.shares()} and reported {group.errors}")
+                raise
 
     def _consume(self):
         while not self._done.is_set():
