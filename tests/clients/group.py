@@ -12,6 +12,7 @@ class Group:
         self.members = []
         self.seen = []  # every record that receive() returned
         self._committed = set()
+        self._may_repeat = {}  # member -> records that it may still be about to repeat
         self._read = {}  # member -> how many of its records were looked at
         self._revocations = 0  # as of the last commit
 
@@ -52,7 +53,7 @@ class Group:
             for member in self.members:
                 new = member.records[self._read.get(member, 0) :]
                 self._read[member] = self._read.get(member, 0) + len(new)
-                fresh.extend(new)
+                fresh.extend(r for r in new if r not in self._may_repeat.get(member, ()))
             return {record.key for record in fresh} >= {record.key for record in expected}
 
         self._wait(arrived, f"{len(expected)} records")
@@ -87,8 +88,11 @@ class Group:
             return all(found.get(at, (-1,))[0] >= offset for at, offset in wanted.items())
 
         self._wait(covered, "the commits", failures)
+        self._may_repeat = {}
         if self._count_revocations() > self._revocations:
             self._read = {member: len(member.records) for member in self.members}
+            # A member that took its position just before this commit repeats just after it.
+            self._may_repeat = dict.fromkeys(self.members, set(self.seen) - self._committed)
         self._committed = set(self.seen)
         self._revocations = self._count_revocations()
 

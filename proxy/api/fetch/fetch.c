@@ -41,6 +41,7 @@ size_t fetch_room(const struct fetch *fetch, const struct want *want)
 
 void fetch_keep_records(struct fetch *fetch, struct want *want, size_t at)
 {
+    fetch_space_out_markers(fetch, want, at);
     size_t size = fetch->records.size - at;
     if (!size)
         return;
@@ -251,7 +252,7 @@ static bool send_reply(struct fetch *fetch)
      */
     FOR_EACH(each, fetch->wants) {
         struct want *want = *each;
-        if (fetch->marker_allowed && want->offset > want->asked->fetch_offset &&
+        if (want->offset > want->asked->fetch_offset && fetch_marker_allowed(fetch, want) &&
             !want->answer->error_code && !want->answer->records.size &&
             fetch_room(fetch, want) >= COMMIT_MARKER_BYTES) {
             size_t at = fetch->records.size;
@@ -307,7 +308,7 @@ bool handle_fetch(struct exchange *exchange, void *message)
         .exchange = exchange,
         .request = request,
         .turn = ++exchange->session->fetch_turn,
-        .marker_allowed = exchange->header.version >= FIRST_VERSION_WITH_MARKERS,
+        .client_takes_markers = exchange->header.version >= FIRST_VERSION_WITH_MARKERS,
         .zstd_allowed = exchange->header.version >= FIRST_VERSION_WITH_ZSTD,
     };
     exchange->output = &fetch.records;

@@ -21,6 +21,8 @@ struct partition_memory {
     int64_t high_watermark, last_stable_offset, log_start_offset;
     double growth; /* rewritten bytes per source byte, last time; 0 if unknown */
 
+    int64_t no_marker_until_ms; /* see markers.c */
+
     /* Offsets that hold nothing for this client, which can't be told so with a marker. */
     struct {
         int64_t from, to;
@@ -69,12 +71,17 @@ struct fetch {
     uint64_t turn;
     struct buffer records;
     size_t bytes_allowed, bytes_used;
-    bool marker_allowed, zstd_allowed;
+    bool client_takes_markers, zstd_allowed;
     bool has_news; /* records, an error or a throttle: reply now */
 };
 
 /* For a stage that ends now. */
 void fetch_note_time(const struct fetch *fetch, enum fetch_stage stage, int64_t started_ns);
+
+/* Whether a virtual want may get a commit marker now. */
+bool fetch_marker_allowed(const struct fetch *fetch, const struct want *want);
+/* Drops a marker that follows the records from `at` on, if it must come later for this client. */
+void fetch_space_out_markers(struct fetch *fetch, struct want *want, size_t at);
 
 /* What a want may still add to the reply. */
 size_t fetch_room(const struct fetch *fetch, const struct want *want);

@@ -14,7 +14,7 @@ static void read_merged(struct fetch *fetch, struct want *want, bool is_last)
         .offset = want->offset,
         .byte_limit = fetch_room(fetch, want),
         .at_least_one = !fetch->bytes_used,
-        .marker_allowed = fetch->marker_allowed,
+        .marker_allowed = fetch_marker_allowed(fetch, want),
         .zstd_allowed = fetch->zstd_allowed,
     };
     size_t at = fetch->records.size;

@@ -167,7 +167,7 @@ static void rewrite(struct round *round, struct want *want, const struct fetched
         .aborted_count = given->aborted_transactions.count,
         .byte_limit = fetch_room(fetch, want),
         .at_least_one = !fetch->bytes_used,
-        .marker_allowed = fetch->marker_allowed,
+        .marker_allowed = fetch_marker_allowed(fetch, want),
         .zstd_allowed = fetch->zstd_allowed,
         .shared = plan_store_batches(plans_of(fetch)),
     };

@@ -182,12 +182,12 @@ def test_a_future_api_versions_request_is_told_what_to_use(proxy):
 def test_a_client_that_stops_reading_holds_up_nobody_and_loses_nothing(sandbox, topics):
     proxy = sandbox.proxy(topics.route_table(), listen={"threads": 1})
     bulky = sandbox.cluster.create_topic(sandbox.name("bulky"))
-    values = [random.Random(seed).randbytes(900_000) for seed in range(8)]
+    values = [random.Random(seed).randbytes(900_000) for seed in range(4)]
     produce(proxy.bootstrap, [Record(bulky, value=value) for value in values])
     expected = fetch(sandbox.cluster.address, bulky, partition_max_bytes=1 << 24).records
     assert all(value in expected for value in values)
-    # Far more than the kernel's socket buffers hold.
-    requests = [fetch_request(bulky, {0: 0}, partition_max_bytes=1 << 24) for _ in range(6)]
+    # Far more than the kernel's socket buffers hold, in replies that the proxy need not shorten.
+    requests = [fetch_request(bulky, {0: 0}, partition_max_bytes=1 << 24) for _ in range(12)]
 
     with wire.Connection(leader_address(proxy.bootstrap, bulky)) as stalled:
         for request in requests:
