@@ -54,6 +54,8 @@ struct want {
     struct source_partition from;      /* of a stack want */
     int64_t offset;                    /* where to read: the fetch offset, or past skipped ones */
 
+    int64_t unmarked_from; /* if not 0, the offset after its records, which no marker follows */
+
     bool to_ask;       /* in this sweep */
     struct want *twin; /* the next want that the same upstream answer serves */
     size_t records_at; /* where its rewritten records start in the fetch's `records` */

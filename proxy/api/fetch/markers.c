@@ -35,8 +35,10 @@ void fetch_space_out_markers(struct fetch *fetch, struct want *want, size_t at)
     struct error error;
     size_t record_bytes = 0;
     while (batch_read(&batches, &batch, &error) == BATCH_WHOLE) {
-        if (!(batch.attributes & BATCH_CONTROL))
-            record_bytes = fetch->records.size - at - cursor_left(&batches);
+        if (batch.attributes & BATCH_CONTROL)
+            continue;
+        record_bytes = fetch->records.size - at - cursor_left(&batches);
+        want->unmarked_from = batch.last_offset + 1;
     }
     if (!record_bytes)
         return;

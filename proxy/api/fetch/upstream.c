@@ -67,16 +67,22 @@ static void hold(struct round *round, struct want *want)
     round->moved = true;
 }
 
-static void skip_to(struct round *round, struct want *want, int64_t offset)
+static void remember_skipped(const struct fetch *fetch, const struct want *want, int64_t from,
+                             int64_t to)
 {
-    const struct fetch *fetch = round->fetch;
     struct partition_memory *memory = want->memory;
-    memory->skipped.from = want->asked->fetch_offset;
-    memory->skipped.to = want->offset = offset;
+    memory->skipped.from = from;
+    memory->skipped.to = to;
     memory->skipped.source_id = want->from.source->real->id;
     memory->skipped.table_hash = fetch->exchange->catalog->table->hash;
     memory->skipped.isolation_level = fetch->request->isolation_level;
-    memory->served_turn = ++fetch->exchange->session->fetch_turn;
+}
+
+static void skip_to(struct round *round, struct want *want, int64_t offset)
+{
+    remember_skipped(round->fetch, want, want->asked->fetch_offset, offset);
+    want->offset = offset;
+    want->memory->served_turn = ++round->fetch->exchange->session->fetch_turn;
     round->moved = true;
 }
 
@@ -181,6 +187,8 @@ static void rewrite(struct round *round, struct want *want, const struct fetched
     }
     if (want->answer->records.size) {
         want->memory->held.since_ms = 0;
+        if (want->unmarked_from) /* or else the next Fetch would scan that tail again */
+            remember_skipped(fetch, want, want->unmarked_from, result.next_offset);
         return;
     }
     if (result.next_offset > want->offset)
