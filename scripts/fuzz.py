@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import math
 import os
 import re
 import string
@@ -16,6 +17,8 @@ BUILD = Path("build-fuzz")
 CORPUS = Path("tests/fuzz/corpus")
 FOUND_MARK = "# Found by fuzzing. `scripts/fuzz --save` replaces all that follows.\n"
 FOUND_MAX_BYTES = 20_000
+PROGRESS = re.compile(r"^#(\d+).*? cov: (\d+)", re.MULTILINE)
+RESTART_SECONDS = 5  # to read the corpus again
 UNESCAPED = " " + string.punctuation.replace("%", "").replace("#", "")
 
 
@@ -48,12 +51,16 @@ def run_fuzzer(target: str, log: Path, *arguments: str | Path) -> tuple[bool, fl
 def fuzz(target: str, seconds: int) -> bool:
     inputs = unpack((CORPUS / f"{target}.txt").read_text(), BUILD / "corpus" / target)
     log = BUILD / f"{target}.log"
-    is_clean, cpu_seconds = run_fuzzer(
-        target, log, f"-max_total_time={seconds}", "-max_len=4096", "-timeout=120", inputs
-    )
-    progress = re.findall(r"^#(\d+).*? cov: (\d+)", log.read_text(errors="replace"), re.MULTILINE)
-    executions, edges = progress[-1] if progress else (0, 0)
-    outcome = f"clean for {seconds} s" if is_clean else f"FAILED, see {log}"
+    is_clean, cpu_seconds, executions, edges = True, 0.0, 0, 0
+    # libFuzzer's limit is on the clock, of which a busy machine gives it only a part.
+    while is_clean and cpu_seconds < seconds:
+        limit = f"-max_total_time={math.ceil(seconds - cpu_seconds) + RESTART_SECONDS}"
+        is_clean, spent = run_fuzzer(target, log, limit, "-max_len=4096", "-timeout=120", inputs)
+        cpu_seconds += spent
+        if progress := PROGRESS.findall(log.read_text(errors="replace")):
+            executions += int(progress[-1][0])
+            edges = int(progress[-1][1])
+    outcome = "clean" if is_clean else f"FAILED, see {log}"
     print(
         f"{target}: {outcome}; {executions} executions, {cpu_seconds:.0f} CPU s, {edges} edges",
         flush=True,
@@ -68,11 +75,10 @@ def save(target: str) -> None:
     with tempfile.TemporaryDirectory() as directory:
         kept = unpack(seeds, Path(directory))
         known = set(kept.iterdir())
-        options = ["-merge=1", "-use_counters=0"]
-        if not run_fuzzer(target, BUILD / "merge.log", *options, kept, BUILD / "corpus" / target)[
-            0
-        ]:
-            sys.exit(f"see {BUILD}/merge.log")
+        log, grown = BUILD / f"{target}-merge.log", BUILD / "corpus" / target
+        is_clean, _ = run_fuzzer(target, log, "-merge=1", "-use_counters=0", kept, grown)
+        if not is_clean:
+            sys.exit(f"see {log}")
         lines = [quote(file.read_bytes(), UNESCAPED) for file in set(kept.iterdir()) - known]
     found = ""
     for line in sorted(lines, key=lambda line: (len(line), line)):
@@ -85,7 +91,7 @@ def main() -> None:
     known = sorted(path.stem for path in CORPUS.glob("*.txt"))
     parser = argparse.ArgumentParser(prog="scripts/fuzz", description=__doc__)
     parser.add_argument("targets", nargs="*", default=known, help=f"of {', '.join(known)}")
-    parser.add_argument("--seconds", type=int, default=600, help="for each target (%(default)s)")
+    parser.add_argument("--seconds", type=int, default=600, help="of CPU, each (%(default)s)")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="targets at a time")
     parser.add_argument("--save", action="store_true", help="only update the committed corpus")
     arguments = parser.parse_args()
