@@ -182,7 +182,9 @@ struct transform_result transformer_run(struct transformer *transformer,
     struct run run = {transformer->store, job, bind_source(transformer, job), false};
     if (!run.binding) {
         note_hold(&run, job->start_offset, "out of memory");
-        return (struct transform_result){.end = TRANSFORM_HELD, .next_offset = job->start_offset};
+        return (struct transform_result){.end = TRANSFORM_HELD,
+                                         .next_offset = job->start_offset,
+                                         .sent_offset = job->start_offset};
     }
     const struct rewrite_hooks hooks = {&run, find_plan, note_bad, clock_ns};
     size_t start = out->size;

@@ -28,7 +28,7 @@ struct batch_key {
 struct rewritten_batch {
     size_t size; /* 0 if every record was filtered out */
     int64_t records_sent, records_filtered;
-    int64_t told_offset; /* just after the last record sent */
+    int64_t sent_offset; /* just after the last record sent */
     int64_t newest_timestamp_ms;
 };
 

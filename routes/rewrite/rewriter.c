@@ -19,19 +19,13 @@ struct rewriter {
     struct chain chain;
 };
 
-/* All that is undone when a compressed batch turns out too large. */
-struct progress {
-    struct transform_result result;
-    int64_t told_offset; /* where the bytes written so far leave a client, as a source offset */
-};
-
 struct run {
     struct rewriter *rewriter;
     const struct transform_job *job;
     struct buffer *out;
     size_t out_start;
     struct error *cause;
-    struct progress progress;
+    struct transform_result result;
     int64_t last_timestamp_ms; /* of the last batch seen, for the marker */
     int64_t decompress_ns, compress_ns;
 };
@@ -73,12 +67,12 @@ static size_t room_left(const struct run *run)
 /* Whether the next thing written may be over the limit. */
 static bool must_send(const struct run *run)
 {
-    return run->job->at_least_one && run->progress.result.records_sent == 0;
+    return run->job->at_least_one && run->result.records_sent == 0;
 }
 
 static void advance(struct run *run, int64_t offset)
 {
-    struct transform_result *result = &run->progress.result;
+    struct transform_result *result = &run->result;
     result->next_offset = MAX(result->next_offset, MIN(offset, run->job->end_offset));
 }
 
@@ -97,7 +91,7 @@ static enum transform_end hold(struct run *run, const char *cause)
 static inline enum transform_end rewrite_record(struct run *run, struct record *record,
                                                 struct batch_builder *builder, size_t plain_limit)
 {
-    struct transform_result *result = &run->progress.result;
+    struct transform_result *result = &run->result;
     int64_t offset = record->offset;
     result->next_offset = offset;
     enum fate fate = chain_run(&run->rewriter->chain, record, run->cause);
@@ -107,7 +101,7 @@ static inline enum transform_end rewrite_record(struct run *run, struct record *
         record->offset += run->job->offset_shift;
         if (!batch_builder_add(builder, record, must_send(run) ? SIZE_MAX : plain_limit))
             return TRANSFORM_FULL;
-        run->progress.told_offset = offset + 1;
+        result->sent_offset = offset + 1;
         result->records_sent++;
         result->records_passed += fate == FATE_PASSED;
     } else {
@@ -123,7 +117,7 @@ static enum transform_end rewrite_records(struct run *run, struct record_reader 
 {
     struct record record;
     while (record_read(&reader, &record) && record.offset < run->job->end_offset) {
-        if (record.offset < run->progress.result.next_offset)
+        if (record.offset < run->result.next_offset)
             continue;
         enum transform_end end = rewrite_record(run, &record, builder, plain_limit);
         if (end != TRANSFORM_DONE)
@@ -164,7 +158,7 @@ static enum transform_end rewrite_to_fit(struct run *run, const struct record_re
     enum codec codec = choose_codec(run->job, reader, ratio);
     size_t room = room_left(run);
     size_t plain_limit = scaled(room, codec == CODEC_NONE ? 1.0 : ratio);
-    const struct progress before = run->progress;
+    const struct transform_result before = run->result;
     bool may_overflow = must_send(run);
 
     for (;;) {
@@ -178,16 +172,16 @@ static enum transform_end rewrite_to_fit(struct run *run, const struct record_re
         size_t size = out->size - builder.start;
         if (out->failed) {
             out->failed = false; /* the batches before this one are whole */
-            run->progress = before;
+            run->result = before;
             return hold(run, "out of memory");
         }
         if (size <= room || (may_overflow && builder.record_count == 1)) {
-            int64_t *newest = &run->progress.result.newest_timestamp_ms;
+            int64_t *newest = &run->result.newest_timestamp_ms;
             *newest = size > 0 ? MAX(*newest, builder.max_timestamp_ms) : *newest;
             return end;
         }
         out->size = builder.start;
-        run->progress = before;
+        run->result = before;
         plain_limit = scaled(plain_size, 0.9 * (double)room / (double)size);
     }
 }
@@ -206,7 +200,7 @@ static enum transform_end rewrite_anew(struct run *run, const struct batch *batc
 static bool is_worth_sharing(const struct run *run, const struct batch *batch)
 {
     return run->job->shared && batch_codec(batch) != CODEC_NONE && batch->record_count > 1 &&
-           run->progress.result.next_offset == batch->base_offset &&
+           run->result.next_offset == batch->base_offset &&
            batch->last_offset < run->job->end_offset;
 }
 
@@ -228,7 +222,7 @@ static struct batch_key key_of(const struct transform_job *job, const struct bat
 static enum transform_end rewrite_and_offer(struct run *run, const struct batch *batch,
                                             const struct batch_key *key)
 {
-    struct transform_result *result = &run->progress.result;
+    struct transform_result *result = &run->result;
     const struct transform_result before = *result;
     size_t start = run->out->size;
     result->newest_timestamp_ms = 0;
@@ -237,7 +231,7 @@ static enum transform_end rewrite_and_offer(struct run *run, const struct batch 
         .size = run->out->size - start,
         .records_sent = result->records_sent - before.records_sent,
         .records_filtered = result->records_filtered - before.records_filtered,
-        .told_offset = run->progress.told_offset,
+        .sent_offset = result->sent_offset,
         .newest_timestamp_ms = result->newest_timestamp_ms,
     };
     result->newest_timestamp_ms = MAX(before.newest_timestamp_ms, made.newest_timestamp_ms);
@@ -254,19 +248,19 @@ static enum transform_end rewrite_shared(struct run *run, const struct batch *ba
     struct rewritten_batch found;
     if (!batch_cache_get(run->job->shared, &key, room_left(run), &found, run->out))
         return rewrite_and_offer(run, batch, &key);
-    struct transform_result *result = &run->progress.result;
+    struct transform_result *result = &run->result;
     result->records_sent += found.records_sent;
     result->records_filtered += found.records_filtered;
     result->newest_timestamp_ms = MAX(result->newest_timestamp_ms, found.newest_timestamp_ms);
     if (found.records_sent)
-        run->progress.told_offset = found.told_offset;
+        result->sent_offset = found.sent_offset;
     return TRANSFORM_DONE;
 }
 
 static enum transform_end rewrite_batch(struct run *run, const struct batch *batch)
 {
     bool is_aborted = aborted_covers(&run->rewriter->aborted, batch);
-    if (batch->last_offset < run->progress.result.next_offset)
+    if (batch->last_offset < run->result.next_offset)
         return TRANSFORM_DONE;
     /* Offsets before a batch that no batch holds were compacted away. */
     advance(run, batch->base_offset);
@@ -277,7 +271,7 @@ static enum transform_end rewrite_batch(struct run *run, const struct batch *bat
         return TRANSFORM_HELD;
 
     if (!is_aborted && !(batch->attributes & BATCH_CONTROL)) {
-        run->progress.result.source_bytes += batch->bytes.size;
+        run->result.source_bytes += batch->bytes.size;
         enum transform_end end =
             is_worth_sharing(run, batch) ? rewrite_shared(run, batch) : rewrite_anew(run, batch);
         if (end != TRANSFORM_DONE)
@@ -295,7 +289,7 @@ static enum transform_end rewrite_batches(struct run *run)
         return hold(run, "out of memory");
     struct cursor batches = cursor_over(job->batches);
     enum transform_end end = TRANSFORM_DONE;
-    while (end == TRANSFORM_DONE && run->progress.result.next_offset < job->end_offset) {
+    while (end == TRANSFORM_DONE && run->result.next_offset < job->end_offset) {
         struct batch batch;
         enum batch_status status = batch_read(&batches, &batch, run->cause);
         if (status != BATCH_WHOLE)
@@ -307,8 +301,8 @@ static enum transform_end rewrite_batches(struct run *run)
 
 static void mark_dropped_tail(struct run *run)
 {
-    int64_t next_offset = run->progress.result.next_offset;
-    if (run->job->marker_allowed && next_offset > run->progress.told_offset &&
+    int64_t next_offset = run->result.next_offset;
+    if (run->job->marker_allowed && next_offset > run->result.sent_offset &&
         (room_left(run) >= COMMIT_MARKER_BYTES || must_send(run)))
         commit_marker_write(run->out, next_offset - 1 + run->job->offset_shift,
                             run->last_timestamp_ms);
@@ -324,15 +318,15 @@ struct transform_result rewriter_run(struct rewriter *rewriter, const struct tra
         .out = out,
         .out_start = out->size,
         .cause = cause,
-        .progress = {.result.next_offset = job->start_offset, .told_offset = job->start_offset},
+        .result = {.next_offset = job->start_offset, .sent_offset = job->start_offset},
     };
     chain_begin(&rewriter->chain, job->catalog->table, job->from.source->topic, hooks);
     enum transform_end end = rewrite_batches(&run);
-    run.progress.result.end = end;
-    run.progress.result.decompress_ns = run.decompress_ns;
-    run.progress.result.compress_ns = run.compress_ns;
+    run.result.end = end;
+    run.result.decompress_ns = run.decompress_ns;
+    run.result.compress_ns = run.compress_ns;
     mark_dropped_tail(&run);
     codecs_trim(rewriter->codecs);
     chain_trim(&rewriter->chain);
-    return run.progress.result;
+    return run.result;
 }
