@@ -108,6 +108,20 @@ static const struct route *find_parent(const struct resolver *resolver, const st
     return NULL;
 }
 
+/* A route inherits from one parent, so it would leave out the members of a second. */
+static bool check_one_parent(const struct resolver *resolver, const struct route *route)
+{
+    if (!route->parent)
+        return true;
+    FOR_EACH(other, resolver->reader->table->routes)
+        if (other != route && other != route->parent && strcmp(other->topic, route->source) == 0)
+            return reader_fail(resolver->reader, node_get(node_of(resolver, route), "source"),
+                               "the families on lines %d and %d both have this topic, and a route "
+                               "reads only one: rename the capture in one, and give each a route",
+                               route->parent->position.line, other->position.line);
+    return true;
+}
+
 static bool check_chain(const struct resolver *resolver, const struct route *route)
 {
     struct reader *reader = resolver->reader;
@@ -282,7 +296,7 @@ bool reader_resolve_routes(struct reader *reader, const struct node *root)
     for (size_t i = 0; ok && i < count; i++)
         routes[i].parent = find_parent(&resolver, &routes[i]);
     for (size_t i = 0; ok && i < count; i++)
-        ok = check_chain(&resolver, &routes[i]);
+        ok = check_chain(&resolver, &routes[i]) && check_one_parent(&resolver, &routes[i]);
     for (size_t i = 0; ok && i < count; i++)
         ok = resolve_route(&resolver, root, &routes[i], is_done);
     map_deinit(&resolver.by_topic);

@@ -195,6 +195,10 @@ static void mistakes_are_named_and_placed(void **state)
         {TABLE_HEAD "routes: {topic: v, source: \"a(.*)\"}", ":4:28:", "regular expression"},
         {TABLE_HEAD "routes: {topic: v, source: v}", ":4:28:", "cycle"},
         {TABLE_HEAD "routes: [{topic: a, source: b}, {topic: b, source: a}]", ":4:29:", "cycle"},
+        {TABLE_HEAD "routes:\n- {topic: \"x.{t}\", source: \"a.{t}\"}\n"
+                    "- {topic: \"x.{t}\", source: \"b.{t}\"}\n"
+                    "- {topic: \"y.{t}\", source: \"x.{t}\"}\n",
+         ":7:28:", "the families on lines 5 and 6"},
         {TABLE_HEAD ROUTE "- {topic: w, source: v, slots: 5}", ":7:32:", "reads another"},
         {TABLE_HEAD "routes: {topic: v, source: s, origins: [{a: x}, {a: y}]}",
          ":4:28:", "x and y would read the same topics"},
