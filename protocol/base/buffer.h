@@ -61,6 +61,12 @@ static inline void buffer_put(struct buffer *buffer, struct slice bytes)
     buffer_append(buffer, bytes.data, bytes.size);
 }
 
+/* Without its NUL. */
+static inline void buffer_text(struct buffer *buffer, const char *text)
+{
+    buffer_put(buffer, slice_of(text));
+}
+
 static inline void buffer_int8(struct buffer *buffer, int8_t value)
 {
     buffer_append(buffer, &value, sizeof value);

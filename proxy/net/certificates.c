@@ -37,7 +37,7 @@ static BIO *open_pem(const char *source, struct error *error)
     struct buffer bytes = {0};
     bool found = true;
     if (is_pem_text(source))
-        buffer_put(&bytes, slice_of(source));
+        buffer_text(&bytes, source);
     else
         found = text_read_file(source, PEM_MAX_BYTES, &bytes, error);
     if (!found && strlen(source) > QUOTED_PATH_MAX_BYTES)

@@ -14,14 +14,9 @@ struct writer {
 
 static bool write_type(struct writer *writer, const struct schema *type, struct slice space);
 
-static void put(struct writer *writer, const char *text)
-{
-    buffer_put(writer->out, slice_of(text));
-}
-
 static void put_string(struct writer *writer, const char *before, struct slice text)
 {
-    put(writer, before);
+    buffer_text(writer->out, before);
     json_write_string(writer->out, text);
 }
 
@@ -29,10 +24,10 @@ static void close_object(struct writer *writer, struct schema_properties propert
 {
     FOR_EACH(property, properties) {
         put_string(writer, ",", slice_of(property->name));
-        put(writer, ":");
-        put(writer, property->json);
+        buffer_text(writer->out, ":");
+        buffer_text(writer->out, property->json);
     }
-    put(writer, "}");
+    buffer_text(writer->out, "}");
 }
 
 static struct slice space_of(const char *name)
@@ -49,24 +44,24 @@ static struct slice short_name_of(const char *name)
 
 static bool write_members(struct writer *writer, const struct schema *type, struct slice space)
 {
-    put(writer, "[");
+    buffer_text(writer->out, "[");
     FOR_EACH(member, type->members) {
         if (member != type->members.items)
-            put(writer, ",");
+            buffer_text(writer->out, ",");
         if (type->kind == SCHEMA_ENUM) {
             put_string(writer, "", slice_of(member->name));
             continue;
         }
         if (type->kind == SCHEMA_RECORD) {
             put_string(writer, "{\"name\":", slice_of(member->name));
-            put(writer, ",\"type\":");
+            buffer_text(writer->out, ",\"type\":");
         }
         if (!write_type(writer, member->type, space))
             return false;
         if (type->kind == SCHEMA_RECORD)
             close_object(writer, member->properties);
     }
-    put(writer, "]");
+    buffer_text(writer->out, "]");
     return true;
 }
 
@@ -115,7 +110,7 @@ static bool write_named(struct writer *writer, const struct schema *type, struct
     if (type->kind == SCHEMA_FIXED) {
         buffer_printf(writer->out, ",\"size\":%u", type->size);
     } else {
-        put(writer, type->kind == SCHEMA_RECORD ? ",\"fields\":" : ",\"symbols\":");
+        buffer_text(writer->out, type->kind == SCHEMA_RECORD ? ",\"fields\":" : ",\"symbols\":");
         if (!write_members(writer, type, space_of(name)))
             return false;
     }
@@ -129,7 +124,7 @@ static bool write_unnamed(struct writer *writer, const struct schema *type, stru
         return write_members(writer, type, space);
     put_string(writer, "{\"type\":", slice_of(schema_kind_name(type->kind)));
     if (type->element) {
-        put(writer, type->kind == SCHEMA_ARRAY ? ",\"items\":" : ",\"values\":");
+        buffer_text(writer->out, type->kind == SCHEMA_ARRAY ? ",\"items\":" : ",\"values\":");
         if (!write_type(writer, type->element, space))
             return false;
     }

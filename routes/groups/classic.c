@@ -80,7 +80,7 @@ static struct slice write_with_trailer(const struct parsed *original, const stru
     buffer_put(&out, original->list);
     buffer_int32(&out, (int32_t)original->list.size);
     buffer_int32(&out, (int32_t)list_size);
-    buffer_put(&out, slice_of(TRAILER_END));
+    buffer_text(&out, TRAILER_END);
     return arena_adopt(arena, &out);
 }
 

@@ -98,7 +98,7 @@ static void write_number(struct buffer *out, int64_t number)
 struct slice commit_tag_write(const struct commit_tag *tag, struct arena *arena)
 {
     struct buffer out = {0};
-    buffer_put(&out, slice_of(TAG_START));
+    buffer_text(&out, TAG_START);
     write_number(&out, tag->raw_offset);
     FOR_EACH(entry, tag->entries) {
         buffer_int8(&out, ';');

@@ -48,7 +48,7 @@ struct string_list regex_select(struct slice pattern, struct string_list names, 
 struct slice member_note_write(const struct member_note *note, struct arena *arena)
 {
     struct buffer out = {0};
-    buffer_put(&out, slice_of(NOTE_START));
+    buffer_text(&out, NOTE_START);
     FOR_EACH(name, note->virtual_names)
         buffer_printf(&out, "%.*s,", SLICE_ARGS(*name));
     buffer_int8(&out, '/');

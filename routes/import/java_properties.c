@@ -9,7 +9,7 @@ static const char *take_unicode(const char *at, struct buffer *out)
         char quoted[sizeof "\"\\uXXXX\\uXXXX\""];
         snprintf(quoted, sizeof quoted, "\"\\%.*s\"", (int)size, at);
         json_t *text = json_loads(quoted, JSON_DECODE_ANY, NULL);
-        buffer_put(out, slice_of(json_string_value(text)));
+        buffer_text(out, json_string_value(text));
         json_decref(text);
         if (text)
             return at + size;

@@ -80,7 +80,7 @@ static bool replace(const struct java_regex *regex, const char *subject, const c
         if (span[0] != PCRE2_UNSET && span[0] < span[1])
             buffer_append(out, subject + span[0], span[1] - span[0]);
     }
-    buffer_put(out, slice_of(subject + spans[1]));
+    buffer_text(out, subject + spans[1]);
     return true;
 }
 

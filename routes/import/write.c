@@ -107,7 +107,7 @@ bool import_add_route(struct import *import, struct import_route *route)
         json_array_append_new(chain, settings_of(import, link, origins_of(import, link, NULL, 0)));
     json_t *settings = json_pack("{s:o}", "routes", chain);
     struct buffer text = {0};
-    buffer_put(&text, slice_of(import_default_base));
+    buffer_text(&text, import_default_base);
     table_print_settings(&text, settings);
     json_decref(settings);
     struct error error;

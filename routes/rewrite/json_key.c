@@ -2,23 +2,18 @@
 
 #include "routes/json/wrapper.h"
 
-static void put_text(struct buffer *out, const char *text)
-{
-    buffer_put(out, slice_of(text));
-}
-
 bool json_key_plan_init(struct json_key_plan *plan, struct arena *arena, enum json_key_form form,
                         const char *name, const char *text)
 {
     struct buffer member = {0};
     json_write_string(&member, slice_of(name));
-    put_text(&member, ":");
+    buffer_text(&member, ":");
     json_write_string(&member, slice_of(text));
 
     struct buffer field = {0};
-    put_text(&field, "{\"type\":\"string\",\"optional\":false,\"field\":");
+    buffer_text(&field, "{\"type\":\"string\",\"optional\":false,\"field\":");
     json_write_string(&field, slice_of(name));
-    put_text(&field, "}");
+    buffer_text(&field, "}");
 
     plan->form = form;
     plan->name = arena_copy(arena, slice_of(name));
@@ -44,7 +39,7 @@ static void put_extended(struct buffer *out, struct json_span container, struct 
     struct json_span first; /* for an object, this finds the first name */
     put_between(out, container.text.data, end_of(container) - 1);
     if (json_walk_element(&walk, &first))
-        put_text(out, ",");
+        buffer_text(out, ",");
     buffer_put(out, part);
     put_between(out, end_of(container) - 1, end_of(container));
 }
@@ -59,11 +54,11 @@ static bool put_labelled(const struct json_key_plan *plan, struct json_span key,
         put_extended(out, key, plan->member);
         return true;
     }
-    put_text(out, "{\"" WRAPPED_KEY_FIELD "\":");
+    buffer_text(out, "{\"" WRAPPED_KEY_FIELD "\":");
     buffer_put(out, key.text);
-    put_text(out, ",");
+    buffer_text(out, ",");
     buffer_put(out, plan->member);
-    put_text(out, "}");
+    buffer_text(out, "}");
     return true;
 }
 
@@ -84,11 +79,11 @@ static bool put_connect_schema(const struct json_key_plan *plan,
         put_between(out, end_of(fields), end_of(schema));
         return false;
     }
-    put_text(out, "{\"type\":\"struct\",\"fields\":[");
+    buffer_text(out, "{\"type\":\"struct\",\"fields\":[");
     put_extended(out, schema, slice_of("\"field\":\"" WRAPPED_KEY_FIELD "\""));
-    put_text(out, ",");
+    buffer_text(out, ",");
     buffer_put(out, plan->connect_field);
-    put_text(out, "],\"optional\":false}");
+    buffer_text(out, "],\"optional\":false}");
     return true;
 }
 
@@ -103,11 +98,11 @@ bool json_key_write(const struct json_key_plan *plan, struct slice key, struct b
         return put_labelled(plan, value,
                             value.kind != JSON_KIND_OBJECT || plan->form == JSON_KEY_WRAPPED, out,
                             error);
-    put_text(out, "{\"schema\":");
+    buffer_text(out, "{\"schema\":");
     bool wrap = put_connect_schema(plan, &wrapper, out);
-    put_text(out, ",\"payload\":");
+    buffer_text(out, ",\"payload\":");
     if (!put_labelled(plan, wrapper.payload, wrap, out, error))
         return false;
-    put_text(out, "}");
+    buffer_text(out, "}");
     return true;
 }

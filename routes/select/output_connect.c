@@ -69,10 +69,10 @@ static void close_schema(const char *optional, struct slice name, struct buffer 
 {
     buffer_printf(out, "%s\"optional\":%s", output_json_separator(out), optional);
     if (name.data) {
-        buffer_put(out, slice_of(",\"field\":"));
+        buffer_text(out, ",\"field\":");
         json_write_string(out, name);
     }
-    buffer_put(out, slice_of("}"));
+    buffer_text(out, "}");
 }
 
 /* A column from inside something that may be null becomes optional, and loses its default. */
@@ -149,7 +149,7 @@ static void describe(const struct output *output, struct slice name, struct read
         buffer_printf(out, "%s{\"type\":\"struct\",\"fields\":[", output_json_separator(out));
         FOR_EACH(part, output->parts)
             describe(part, slice_of(part->name), reading, out);
-        buffer_put(out, slice_of("]"));
+        buffer_text(out, "]");
         close_schema(optional ? "true" : "false", name, out);
     }
 }
@@ -157,9 +157,9 @@ static void describe(const struct output *output, struct slice name, struct read
 void output_connect_wrap(const struct output *root, struct slice payload, struct reading *reading,
                          struct buffer *out)
 {
-    buffer_put(out, slice_of("{\"schema\":"));
+    buffer_text(out, "{\"schema\":");
     describe(root, SLICE_NULL, reading, out);
-    buffer_put(out, slice_of(",\"payload\":"));
+    buffer_text(out, ",\"payload\":");
     buffer_put(out, payload);
-    buffer_put(out, slice_of("}"));
+    buffer_text(out, "}");
 }

@@ -18,11 +18,6 @@ bool output_json_check(struct columns *columns, const struct output *output)
     return true;
 }
 
-static void put(struct buffer *out, const char *text)
-{
-    buffer_put(out, slice_of(text));
-}
-
 const char *output_json_separator(const struct buffer *out)
 {
     return !out->size || strchr("{[:", out->data[out->size - 1]) ? "" : ",";
@@ -37,9 +32,9 @@ static struct slice name_text(struct json_span name, bool upper, struct reading 
 
 static void put_name(struct slice name, struct buffer *out)
 {
-    put(out, output_json_separator(out));
+    buffer_text(out, output_json_separator(out));
     json_write_string(out, name);
-    put(out, ":");
+    buffer_text(out, ":");
 }
 
 static void write_span(struct json_span span, bool upper, struct reading *reading,
@@ -53,24 +48,24 @@ static void write_span(struct json_span span, bool upper, struct reading *readin
     struct json_span name;
     struct json_span value;
     bool is_object = span.kind == JSON_KIND_OBJECT;
-    put(out, is_object ? "{" : "[");
+    buffer_text(out, is_object ? "{" : "[");
     while (is_object ? json_walk_member(&walk, &name, &value) : json_walk_element(&walk, &value)) {
         if (is_object)
             put_name(name_text(name, upper, reading), out);
         else
-            put(out, output_json_separator(out));
+            buffer_text(out, output_json_separator(out));
         write_span(value, upper, reading, out);
     }
-    put(out, is_object ? "}" : "]");
+    buffer_text(out, is_object ? "}" : "]");
 }
 
 static void write_base64(struct slice bytes, struct buffer *out)
 {
-    put(out, "\"");
+    buffer_text(out, "\"");
     uint8_t *room = buffer_reserve(out, (bytes.size / 3 + 1) * 4 + 1);
     if (room)
         out->size += (size_t)EVP_EncodeBlock(room, bytes.data, (int)bytes.size);
-    put(out, "\"");
+    buffer_text(out, "\"");
 }
 
 /* As Kafka Connect and ksqlDB do, bytes are base64, and dates and times are their numbers. */
@@ -84,7 +79,7 @@ static void write_computed(struct sql_value value, struct reading *reading, stru
         write_base64(value.bytes, out);
     else if (value.kind == SQL_TYPE_NULL ||
              !sql_cast(&reading->run, &value, (struct sql_type){.kind = SQL_TYPE_STRING}))
-        put(out, "null");
+        buffer_text(out, "null");
     else if (is_quoted)
         json_write_string(out, value.bytes);
     else
@@ -142,7 +137,7 @@ void output_json_write(const struct output *output, bool upper, struct reading *
     while (output && output->kind == OUTPUT_CHOICE)
         output = output_choose(output, reading);
     if (!output) {
-        put(out, "null");
+        buffer_text(out, "null");
     } else if (output->kind == OUTPUT_VALUE) {
         struct sql_value value;
         struct json_span span = copied_json(output->expr, reading, &value);
@@ -151,7 +146,7 @@ void output_json_write(const struct output *output, bool upper, struct reading *
         else
             write_computed(value, reading, out);
     } else {
-        put(out, "{");
+        buffer_text(out, "{");
         FOR_EACH(part, output->parts) {
             if (part->kind == OUTPUT_MEMBERS) {
                 write_members(output, part, upper, reading, out);
@@ -160,6 +155,6 @@ void output_json_write(const struct output *output, bool upper, struct reading *
                 output_json_write(part, upper, reading, out);
             }
         }
-        put(out, "}");
+        buffer_text(out, "}");
     }
 }

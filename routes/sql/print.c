@@ -3,11 +3,6 @@
 
 #include <strings.h>
 
-static void put(struct buffer *out, const char *text)
-{
-    buffer_put(out, slice_of(text));
-}
-
 static void put_quoted(struct buffer *out, const char *text, char quote)
 {
     buffer_int8(out, quote);
@@ -26,14 +21,14 @@ static void put_name(struct buffer *out, const char *text, bool quoted)
     if (quoted || token.kind != SQL_TOKEN_WORD || token.text.size != strlen(text))
         put_quoted(out, text, '`');
     else
-        put(out, text);
+        buffer_text(out, text);
 }
 
 static void put_qualifier(struct buffer *out, const struct sql_node *node)
 {
     if (node->qualifier.text) {
         put_name(out, node->qualifier.text, node->qualifier.quoted);
-        put(out, ".");
+        buffer_text(out, ".");
     }
 }
 
@@ -41,7 +36,7 @@ static void put_column(struct buffer *out, const struct sql_node *node)
 {
     put_qualifier(out, node);
     if (!node->quoted && strcasecmp(node->text, "KEY") == 0)
-        put(out, "`KEY`");
+        buffer_text(out, "`KEY`");
     else
         put_name(out, node->text, node->quoted || !sql_is_bare_name(slice_of(node->text)));
 }
@@ -59,40 +54,40 @@ static void put_operand(struct buffer *out, const struct sql_node *node, size_t 
 {
     const struct sql_node *operand = node->operands.items[index];
     bool needs_parentheses = level_of(operand) < loosest;
-    put(out, needs_parentheses ? "(" : "");
+    buffer_text(out, needs_parentheses ? "(" : "");
     sql_print(out, operand);
-    put(out, needs_parentheses ? ")" : "");
+    buffer_text(out, needs_parentheses ? ")" : "");
 }
 
 static void put_arguments(struct buffer *out, const struct sql_node *node, size_t first)
 {
-    put(out, "(");
+    buffer_text(out, "(");
     for (size_t i = first; i < node->operands.count; i++) {
         const struct sql_node *argument = node->operands.items[i];
-        put(out, i > first ? ", " : "");
+        buffer_text(out, i > first ? ", " : "");
         if (node->kind == SQL_STRUCT) {
             put_name(out, argument->alias.text, argument->alias.quoted);
-            put(out, " := ");
+            buffer_text(out, " := ");
         }
         sql_print(out, argument);
     }
-    put(out, ")");
+    buffer_text(out, ")");
 }
 
 static void put_case(struct buffer *out, const struct sql_node *node)
 {
     size_t first = node->kind == SQL_CASE_OF;
-    put(out, "CASE");
+    buffer_text(out, "CASE");
     for (size_t i = 0; i < node->operands.count; i++) {
         if (i < first)
-            put(out, " ");
+            buffer_text(out, " ");
         else if ((i - first) % 2)
-            put(out, " THEN ");
+            buffer_text(out, " THEN ");
         else
-            put(out, i + 1 < node->operands.count ? " WHEN " : " ELSE ");
+            buffer_text(out, i + 1 < node->operands.count ? " WHEN " : " ELSE ");
         sql_print(out, node->operands.items[i]);
     }
-    put(out, " END");
+    buffer_text(out, " END");
 }
 
 static void put_predicate(struct buffer *out, const struct sql_node *node)
@@ -110,11 +105,11 @@ static void put_predicate(struct buffer *out, const struct sql_node *node)
         return;
     }
     for (size_t i = 1; i < node->operands.count; i++) {
-        put(out, i > 1 ? " AND " : "");
+        buffer_text(out, i > 1 ? " AND " : "");
         put_operand(out, node, i, SQL_LEVEL_CONCAT);
     }
     if (node->kind == SQL_LIKE && node->text) {
-        put(out, " ESCAPE ");
+        buffer_text(out, " ESCAPE ");
         put_quoted(out, node->text, '\'');
     }
 }
@@ -125,12 +120,12 @@ static void put_operation(struct buffer *out, const struct sql_node *node)
     if (infix->level == SQL_LEVEL_PREDICATE) {
         put_predicate(out, node);
     } else if (node->kind == SQL_NOT) {
-        put(out, "NOT ");
+        buffer_text(out, "NOT ");
         put_operand(out, node, 0, SQL_LEVEL_NOT);
     } else if (node->kind == SQL_NEGATE) {
         /* Without parentheses, two signs would start a comment and -(1) would be one literal. */
         bool is_number = node->operands.items[0]->kind == SQL_NUMBER;
-        put(out, "-");
+        buffer_text(out, "-");
         put_operand(out, node, 0, SQL_LEVEL_PRIMARY + is_number);
     } else {
         put_operand(out, node, 0, infix->level);
@@ -146,10 +141,10 @@ static void put_member(struct buffer *out, const struct sql_node *node)
     put_qualifier(out, node);
     if (node->operands.count) {
         put_operand(out, node, 0, SQL_LEVEL_PRIMARY);
-        put(out, "->");
+        buffer_text(out, "->");
     }
     if (node->kind == SQL_STAR)
-        put(out, "*");
+        buffer_text(out, "*");
     else
         put_name(out, node->text, node->quoted);
 }
@@ -163,7 +158,7 @@ void sql_print(struct buffer *out, const struct sql_node *node)
     case SQL_TRUE:
     case SQL_FALSE:
     case SQL_KEY:
-        put(out, WORDS[node->kind]);
+        buffer_text(out, WORDS[node->kind]);
         break;
     case SQL_NUMBER:
     case SQL_LABEL:
@@ -181,15 +176,15 @@ void sql_print(struct buffer *out, const struct sql_node *node)
         break;
     case SQL_STRUCT:
     case SQL_CALL:
-        put(out, node->kind == SQL_CALL ? node->function->name : "STRUCT");
+        buffer_text(out, node->kind == SQL_CALL ? node->function->name : "STRUCT");
         put_arguments(out, node, 0);
         break;
     case SQL_CAST:
-        put(out, "CAST(");
+        buffer_text(out, "CAST(");
         sql_print(out, node->operands.items[0]);
-        put(out, " AS ");
+        buffer_text(out, " AS ");
         sql_print_type(out, node->type);
-        put(out, ")");
+        buffer_text(out, ")");
         break;
     case SQL_CASE:
     case SQL_CASE_OF:
@@ -203,10 +198,10 @@ void sql_print(struct buffer *out, const struct sql_node *node)
 void sql_print_list(struct buffer *out, struct sql_list items)
 {
     FOR_EACH(item, items) {
-        put(out, item > items.items ? ", " : "");
+        buffer_text(out, item > items.items ? ", " : "");
         sql_print(out, *item);
         if ((*item)->alias.text) {
-            put(out, " AS ");
+            buffer_text(out, " AS ");
             put_name(out, (*item)->alias.text, (*item)->alias.quoted);
         }
     }
@@ -214,7 +209,7 @@ void sql_print_list(struct buffer *out, struct sql_list items)
 
 void sql_print_type(struct buffer *out, struct sql_type type)
 {
-    put(out, sql_type_name(type.kind));
+    buffer_text(out, sql_type_name(type.kind));
     if (type.kind == SQL_TYPE_DECIMAL && type.precision)
         buffer_printf(out, "(%d, %d)", type.precision, type.scale);
 }

@@ -110,7 +110,7 @@ static bool append_expanded(struct reader *reader, const char *text, struct buff
             return false;
         text = close + 1;
     }
-    buffer_put(out, slice_of(text));
+    buffer_text(out, text);
     return true;
 }
 

@@ -32,7 +32,7 @@ void grid_put_value(struct buffer *out, const json_t *value)
         }
     } else if (value && !json_is_null(value)) {
         char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
-        buffer_put(out, slice_of(text));
+        buffer_text(out, text);
         out->failed |= !text;
         free(text);
     }
