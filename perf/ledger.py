@@ -1,6 +1,6 @@
 """The size of a ledger, and the memory and start-up time of a proxy that opens it.
 
-    cmake -S . -B build -DKFANIN_TESTS=ON && cmake --build build
+    cmake -S . -B build -DKFANIN_TESTS=ON && cmake --build build --target kfanin ledger_blocks
     scripts/python perf/ledger.py
 
 Nine sources take turns, a record to a cut, so no two runs can be joined. Each ledger is measured
@@ -10,7 +10,6 @@ KFANIN_TEST_CLUSTER names a running cluster.
 
 import contextlib
 import os
-import re
 import secrets
 import statistics
 import subprocess
@@ -19,6 +18,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench.rig import peak_mib
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
@@ -80,7 +80,7 @@ def fill_topic(cluster: Cluster, topic: str, all_frames: Iterator[bytes]) -> int
     return size
 
 
-def start_up(proxy: Proxy) -> tuple[float, int]:
+def start_up(proxy: Proxy) -> tuple[float, float]:
     """Seconds from the start of the process until it is ready, and its peak memory in bytes."""
     began = time.monotonic()
     proxy.start(wait=False)
@@ -88,11 +88,10 @@ def start_up(proxy: Proxy) -> tuple[float, int]:
         assert time.monotonic() < began + PATIENCE_S, proxy.log
         time.sleep(0.002)
     seconds = time.monotonic() - began
-    status = Path(f"/proc/{proxy.process.pid}/status").read_text()
+    peak_bytes = peak_mib(proxy.process.pid) * 2**20
     proxy.stop()
     assert "replay" not in proxy.log, proxy.log
-    (peak_kib,) = re.findall(r"VmHWM:\s+(\d+)", status)
-    return seconds, int(peak_kib) << 10
+    return seconds, peak_bytes
 
 
 def measure(cluster: Cluster, directory: Path, store: str, cuts: int, is_due: bool) -> None:

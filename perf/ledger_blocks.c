@@ -29,11 +29,8 @@ static void must(bool ok)
 
 static void store(struct maker *maker, bool is_written)
 {
-    block_begin(&maker->block);
-    buffer_put(&maker->block, buffer_slice(&maker->entries));
-    block_end(&maker->block);
+    struct slice bytes = block_of(buffer_slice(&maker->entries), &maker->block);
     buffer_clear(&maker->entries);
-    struct slice bytes = buffer_slice(&maker->block);
     int64_t position = maker->book->position;
     struct stored_block block = {position, position + 1, bytes.size + maker->overhead, bytes};
     struct error error;

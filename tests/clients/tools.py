@@ -12,7 +12,6 @@ MAINS = {
     "kafka-consumer-groups": "consumer.group.ConsumerGroupCommand",
     "kafka-get-offsets": "GetOffsetShell",
     "kafka-broker-api-versions": "BrokerApiVersionsCommand",
-    "kafka-metadata-quorum": "MetadataQuorumCommand",
 }
 
 

@@ -7,6 +7,7 @@
 #include "routes/cuts/lookup.h"
 #include "routes/cuts/snapshot.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/support/cuts.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,11 +26,9 @@ struct blocks {
 static void append(struct blocks *blocks, struct slice entries, struct arena *arena)
 {
     struct buffer block = {0};
-    block_begin(&block);
-    buffer_put(&block, entries);
-    block_end(&block);
+    struct slice bytes = fuzz_isolate(arena, block_of(entries, &block));
+    buffer_deinit(&block);
     int64_t position = (int64_t)blocks->count;
-    struct slice bytes = fuzz_isolate(arena, arena_adopt(arena, &block));
     ARENA_APPEND(arena, *blocks, {position, position + 1, bytes.size, bytes});
 }
 

@@ -3,12 +3,10 @@
  * table. A table must equal itself and give a catalog, and an import must give a valid table.
  */
 #include "routes/catalog/catalog.h"
-#include "routes/import/debezium.h"
-#include "routes/import/ksql.h"
-#include "routes/import/report.h"
 #include "routes/table/describe.h"
 #include "routes/table/diff.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/support/importing.h"
 #include "tests/unit/support/tables.h"
 
 static const char *topics[] = {"d_a.A.T", "d_b.B.T", "d_b.B.U", "s_spr", "s_ron", "other"};
@@ -63,44 +61,16 @@ static void check_table(struct slice bytes)
     table_release(table);
 }
 
-static bool import_ksql(struct import *import, struct slice text, struct buffer *out)
-{
-    struct error error;
-    struct ksql_estate estate = {.import = import};
-    bool ok = ksql_read(&estate, "s", text, &error);
-    if (ok) {
-        ksql_convert(&estate);
-        ksql_write_retirement(&estate, out);
-    }
-    ksql_estate_deinit(&estate);
-    return ok;
-}
-
-static bool import_debezium(struct import *import, struct slice text)
-{
-    struct error error;
-    import->topics = (struct text_list){topics, COUNT_OF(topics)};
-    struct debezium_estate estate = {.import = import};
-    bool ok = debezium_read(&estate, "c", text, &error) && debezium_convert(&estate, &error);
-    debezium_estate_deinit(&estate);
-    return ok;
-}
-
 static void check_import(bool is_ksql, struct slice bytes, struct arena *arena)
 {
     struct error error;
     struct import import = {0};
     struct buffer out = {0};
     struct slice text = text_decode("file", bytes, arena, &error);
-    if (text.data &&
-        (is_ksql ? import_ksql(&import, text, &out) : import_debezium(&import, text))) {
-        size_t members = 0;
-        FOR_EACH(route, import.routes)
-            members += (*route)->members.count;
-        assert(members + import_count_refused(&import) == import.items.count);
-        import_print_report(&import, "items", &out);
-        json_decref(import_describe(&import));
-        buffer_clear(&out);
+    if (!is_ksql)
+        import.topics = (struct text_list){topics, COUNT_OF(topics)};
+    if (text.data && (is_ksql ? import_ksql_text : import_debezium_text)(&import, text)) {
+        assert(import_is_accounted_for(&import));
         if (import_write_table(&import, "base", slice_of(import_default_base), &out, &error) &&
             import.routes.count > 0)
             table_release(table_of(arena_text(arena, buffer_slice(&out))));

@@ -2,7 +2,7 @@
 #include "routes/avro/resolve.h"
 #include "tests/unit/avro/examples.h"
 
-#define ROW(fields) "{'type':'record','name':'R','fields':[" fields "]}"
+#define ROW(fields) RECORD("R", fields)
 #define LIST_OF_TYPE(type) ROW("{'name':'v','type':'" type "'},{'name':'next','type':['null','R']}")
 
 static void follows_avros_rules(void **state)

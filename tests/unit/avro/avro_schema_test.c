@@ -73,16 +73,10 @@ static void builds_from_types_that_share_a_name(void **state)
     assert_string_equal(
         written(example, schema_make(&example->arena, &draft)),
         "{'type':'record','name':'R','fields':["
-        "{'name':'a','type':" RECORD(
-            "T",
-            FIELD("x",
-                  "'int'")) "},"
-                            "{'name':'b','type':['null','T']},"
-                            "{'name':'c','type':" RECORD(
-                                "T_2",
-                                FIELD("x",
-                                      "'long'")) "},"
-                                                 "{'name':'d','type':['null','int','long']}]}");
+        "{'name':'a','type':{'type':'record','name':'T','fields':[{'name':'x','type':'int'}]}},"
+        "{'name':'b','type':['null','T']},"
+        "{'name':'c','type':{'type':'record','name':'T_2','fields':[{'name':'x','type':'long'}]}},"
+        "{'name':'d','type':['null','int','long']}]}");
     fields[1].type = NULL;
     assert_null(schema_make(&example->arena, &draft));
 }

@@ -33,19 +33,9 @@ static inline int example_free(void **state)
     return 0;
 }
 
-static inline const char *swap_quotes(struct example *example, struct slice text, char from,
-                                      char to)
-{
-    char *copy = arena_text(&example->arena, text);
-    assert_non_null(copy);
-    for (char *at = copy; (at = strchr(at, from));)
-        *at = to;
-    return copy;
-}
-
 static inline const char *json_of(struct example *example, const char *text)
 {
-    return swap_quotes(example, slice_of(text), '\'', '"');
+    return double_quoted(&example->arena, text);
 }
 
 static inline const struct schema *parsed(struct example *example, const char *text)
@@ -56,7 +46,7 @@ static inline const struct schema *parsed(struct example *example, const char *t
 /* Takes the text that is in `out`. */
 static inline const char *take_text(struct example *example)
 {
-    const char *text = swap_quotes(example, buffer_slice(&example->out), '"', '\'');
+    const char *text = single_quoted(&example->arena, buffer_slice(&example->out));
     buffer_clear(&example->out);
     return text;
 }
@@ -70,6 +60,5 @@ static inline const char *written(struct example *example, const struct schema *
 
 static inline void assert_error_says(const struct example *example, const char *words)
 {
-    if (!strstr(example->error.text, words))
-        fail_msg("\"%s\" lacks \"%s\"", example->error.text, words);
+    assert_contains(example->error.text, words);
 }

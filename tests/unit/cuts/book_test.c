@@ -6,10 +6,8 @@
 static void apply(struct book *book, const struct buffer *entries)
 {
     struct buffer block = {0};
-    block_begin(&block);
-    buffer_put(&block, buffer_slice(entries));
-    block_end(&block);
-    struct stored_block stored = {book->position, book->position + 1, 0, buffer_slice(&block)};
+    struct stored_block stored = {book->position, book->position + 1, 0,
+                                  block_of(buffer_slice(entries), &block)};
     struct error error;
     assert_true(book_apply(book, &stored, &error));
     buffer_deinit(&block);

@@ -8,6 +8,7 @@
 #include "routes/cuts/draft.h"
 #include "routes/cuts/lookup.h"
 #include "routes/cuts/snapshot.h"
+#include "tests/unit/support/cuts.h"
 
 #include <stdlib.h>
 
@@ -136,10 +137,7 @@ static void disturb_source(struct world *world)
 static int64_t append(struct world *world, const struct buffer *entries)
 {
     assert_true(world->end < (int64_t)COUNT_OF(world->blocks));
-    struct buffer *block = &world->blocks[world->end];
-    block_begin(block);
-    buffer_put(block, buffer_slice(entries));
-    block_end(block);
+    block_of(buffer_slice(entries), &world->blocks[world->end]);
     return world->end++;
 }
 

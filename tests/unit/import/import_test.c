@@ -1,7 +1,5 @@
 /* Damaged input, under the sanitizers. The importers' results are tested through the commands. */
-#include "routes/import/debezium.h"
-#include "routes/import/ksql.h"
-#include "routes/import/report.h"
+#include "tests/unit/support/importing.h"
 #include "tests/unit/support/unit.h"
 
 static const char script[] =
@@ -22,48 +20,20 @@ static const char connector[] = "transforms=r, s\ntransforms.s.type=Other\n"
                                 "transforms.r.key.field.regex=d_(?<c>.).*\n"
                                 "transforms.r.key.field.replacement=${c}\\\n  $1\n";
 
-static bool import_script(struct import *import, struct slice text, struct error *error)
-{
-    struct ksql_estate estate = {.import = import};
-    struct buffer statements = {0};
-    bool ok = ksql_read(&estate, "s", text, error);
-    if (ok) {
-        ksql_convert(&estate);
-        ksql_write_retirement(&estate, &statements);
-        assert_int_equal(import->items.count, estate.queries.count);
-    }
-    buffer_deinit(&statements);
-    ksql_estate_deinit(&estate);
-    return ok;
-}
-
-static bool import_connector(struct import *import, struct slice text, struct error *error)
-{
-    static const char *topics[] = {"d_a.A.T", "d_b.B.T", "d_b.B.U", "other"};
-    import->topics = (struct text_list){topics, COUNT_OF(topics)};
-    struct debezium_estate estate = {.import = import};
-    bool ok = debezium_read(&estate, "c", text, error) && debezium_convert(&estate, error);
-    debezium_estate_deinit(&estate);
-    return ok;
-}
-
-typedef bool importer(struct import *import, struct slice text, struct error *error);
-
 /* Whatever is read gives a valid table, in which each item is refused or is in a route. */
 static size_t count_routes(importer *run, const char *text)
 {
+    static const char *topics[] = {"d_a.A.T", "d_b.B.T", "d_b.B.U", "other"};
     struct import import = {0};
+    if (run == import_debezium_text)
+        import.topics = (struct text_list){topics, COUNT_OF(topics)};
     struct buffer out = {0};
     struct error error;
     size_t routes = 0;
-    if (run(&import, slice_of(text), &error)) {
+    if (run(&import, slice_of(text))) {
         if (!import_write_table(&import, "base", slice_of(import_default_base), &out, &error))
             fail_msg("%s, from: %s", error.text, text);
-        size_t members = 0;
-        FOR_EACH(route, import.routes)
-            members += (*route)->members.count;
-        assert_int_equal(members + import_count_refused(&import), import.items.count);
-        import_print_report(&import, "items", &out);
+        assert_true(import_is_accounted_for(&import));
         routes = import.routes.count;
     }
     buffer_deinit(&out);
@@ -92,13 +62,13 @@ static void damage(importer *run, const char *text)
 static void damaged_scripts(void **state)
 {
     (void)state;
-    damage(import_script, script);
+    damage(import_ksql_text, script);
 }
 
 static void damaged_connectors(void **state)
 {
     (void)state;
-    damage(import_connector, connector);
+    damage(import_debezium_text, connector);
 }
 
 int main(void)

@@ -3,7 +3,6 @@
 
 #include "proxy/ledger/ledger.h"
 #include "tests/unit/support/cuts.h"
-#include "tests/unit/support/tables.h"
 
 #include <fcntl.h>
 #include <ftw.h>

@@ -1,7 +1,6 @@
 #include "protocol/messages/codes.h"
 #include "protocol/messages/frame.h"
 #include "protocol/messages/partition_map.h"
-#include "tests/unit/support/tables.h"
 #include "tests/unit/support/unit.h"
 
 enum {

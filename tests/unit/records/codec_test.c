@@ -1,6 +1,5 @@
 #include "protocol/records/checksum.h"
 #include "protocol/records/codec.h"
-#include "tests/unit/support/tables.h"
 #include "tests/unit/support/unit.h"
 
 #include <snappy-c.h>

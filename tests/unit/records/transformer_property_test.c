@@ -133,7 +133,7 @@ static void put_compressed_rows(struct rig *rig, struct dice *dice)
     }
 }
 
-static void the_third_reader_of_a_batch_shares_the_seconds(void **state)
+static void a_batch_is_shared_from_its_third_reader_on(void **state)
 {
     struct rig *rig = *state;
     struct dice dice = dice_new(3);
@@ -196,7 +196,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIGGED(any_byte_limits_give_every_record_once),
-        RIGGED(the_third_reader_of_a_batch_shares_the_seconds),
+        RIGGED(a_batch_is_shared_from_its_third_reader_on),
         RIGGED(sharing_never_changes_what_a_reader_gets),
         RIGGED(mangled_batches_never_give_malformed_ones),
     };

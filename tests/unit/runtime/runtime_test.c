@@ -3,7 +3,6 @@
 #include "protocol/base/buffer.h"
 #include "proxy/runtime/log.h"
 #include "proxy/runtime/task.h"
-#include "tests/unit/support/tables.h"
 #include "tests/unit/support/unit.h"
 
 #include <stdio.h>

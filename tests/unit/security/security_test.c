@@ -1,6 +1,6 @@
 /* What a real broker can't show: a dishonest server, and tables that must be refused. */
 #include "proxy/client/scram.h"
-#include "tests/unit/support/tables.h"
+#include "routes/table/table.h"
 #include "tests/unit/support/unit.h"
 
 #define ROUTES "origins: [{c: a}]\nroutes: [{topic: t, source: \"s_{c}\", key: {format: string}}]\n"

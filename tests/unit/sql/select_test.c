@@ -1,7 +1,6 @@
 /* Keys, values and schemas that a select makes; tombstones; ksqlDB's shape. */
 #include "routes/avro/compare.h"
 #include "tests/unit/support/selecting.h"
-#include "tests/unit/support/tables.h"
 #include "tests/unit/support/unit.h"
 
 #define ID "{'name':'ID','type':'long'}"
@@ -29,10 +28,7 @@ static const char DELETE[] = "{'before':" ROW ",'op':'d'}";
 static void assert_schema(struct trial trial, enum select_side side, const char *expected)
 {
     trial_init(&trial);
-    char *text = arena_text(&trial.arena, slice_of(trial_schema(&trial, side)));
-    for (char *at = text; (at = strchr(at, '"'));)
-        *at = '\'';
-    assert_contains(text, expected);
+    assert_contains(single_quoted(&trial.arena, slice_of(trial_schema(&trial, side))), expected);
     trial_deinit(&trial);
 }
 

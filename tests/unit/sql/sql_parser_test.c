@@ -1,6 +1,5 @@
 #include "routes/sql/parser.h"
 #include "tests/unit/support/selecting.h"
-#include "tests/unit/support/tables.h"
 #include "tests/unit/support/unit.h"
 
 #include <pthread.h>

@@ -6,6 +6,14 @@
 #define BEGUN_MS INT64_C(1760000000000)
 #define NOW_MS (BEGUN_MS + 86400000)
 
+struct slice block_of(struct slice entries, struct buffer *block)
+{
+    block_begin(block);
+    buffer_put(block, entries);
+    block_end(block);
+    return buffer_slice(block);
+}
+
 static struct sighting endless_source(int64_t number)
 {
     return (struct sighting){.source = {{{1}}, (int32_t)number}, .stable = {0, NUMBER_MAX}};

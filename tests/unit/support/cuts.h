@@ -1,7 +1,10 @@
-/* Entries for an order whose sources take turns, one record at a time, as live ones do. */
+/* Blocks of a ledger, and entries for an order whose sources take turns, as live ones do. */
 #pragma once
 
 #include "routes/cuts/book.h"
+
+/* Makes `block` a whole block of these entries, and gives its bytes. */
+struct slice block_of(struct slice entries, struct buffer *block);
 
 enum {
     TURNS_KEY = 1,

@@ -17,10 +17,10 @@ const char rig_routes[] = TABLE_HEAD
     "on_error: pass}\n"
     "- {topic: avro, source: 'in.{empresa}'}\n"
     "- {topic: child, source: rows, key: {format: string}, value: {format: json}, where: 'n > 1'}\n"
-    "- {topic: grandchild, source: child, key: {format: string}, value: {format: json, select: 'n "
-    "+ 1 AS m'}}\n"
-    "- {topic: after_pass, source: pass, key: {format: json}, value: {format: bytes}, on_error: "
-    "skip}\n";
+    "- {topic: grandchild, source: child, key: {format: string}, "
+    "value: {format: json, select: 'n + 1 AS m'}}\n"
+    "- {topic: after_pass, source: pass, key: {format: json}, value: {format: bytes}, "
+    "on_error: skip}\n";
 
 void rig_read_topic(struct rig *rig, const char *name)
 {

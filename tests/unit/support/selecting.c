@@ -6,14 +6,6 @@
 #include "tests/unit/support/random_avro.h"
 #include "tests/unit/support/tables.h"
 
-static char *swap_quotes(struct arena *arena, struct slice text, char from, char to)
-{
-    char *copy = arena_text(arena, text);
-    for (char *at = copy; at && (at = strchr(at, from));)
-        *at = to;
-    return copy;
-}
-
 static void put_setting(struct buffer *yaml, const char *name, const char *text)
 {
     if (text) {
@@ -49,8 +41,8 @@ bool trial_compile(struct trial *trial)
     const char *schemas[] = {trial->key_schema, trial->value_schema};
     for (size_t side = 0; side < SELECT_SIDES; side++)
         if (schemas[side])
-            trial->source.schemas[side] = must_parse_schema(
-                &trial->arena, swap_quotes(&trial->arena, slice_of(schemas[side]), '\'', '"'));
+            trial->source.schemas[side] =
+                must_parse_schema(&trial->arena, double_quoted(&trial->arena, schemas[side]));
     trial->scratch = select_scratch_new();
     trial->plan = select_compile(&trial->arena, &trial->source, &trial->error);
     return trial->plan;
@@ -132,7 +124,7 @@ static void encode(struct buffer *out, const struct schema *type, json_t *json)
 
 static struct slice body_of(struct trial *trial, enum select_side side, const char *text)
 {
-    text = swap_quotes(&trial->arena, slice_of(text), '\'', '"');
+    text = double_quoted(&trial->arena, text);
     if (!text || !trial->source.schemas[side])
         return slice_of(text);
     json_error_t error;
@@ -151,12 +143,12 @@ static const char *show(struct trial *trial, enum select_side side, struct slice
     if (!select_writes(trial->plan, side))
         return "-";
     if (!body.data || !schema || schema->kind == SCHEMA_BYTES)
-        return body.data ? swap_quotes(&trial->arena, body, '"', '\'') : "NULL";
+        return body.data ? single_quoted(&trial->arena, body) : "NULL";
     json_t *json = avro_decode(schema, body, &trial->error);
     if (!json)
         fail_msg("%s", trial->error.text);
     char *dumped = json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY);
-    const char *text = swap_quotes(&trial->arena, slice_of(dumped), '"', '\'');
+    const char *text = single_quoted(&trial->arena, slice_of(dumped));
     free(dumped);
     json_decref(json);
     return text;

@@ -45,9 +45,3 @@ struct catalog *catalog_of(const char *yaml, const char *topics, const struct ca
     assert_non_null(catalog);
     return catalog;
 }
-
-void assert_contains(const char *text, const char *part)
-{
-    if (!strstr(text, part))
-        fail_msg("\"%s\" is not in \"%s\"", part, text);
-}

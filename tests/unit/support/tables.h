@@ -14,5 +14,3 @@ struct table *table_of(const char *yaml);
 
 /* `topics` is a list such as "a:3 b:1 c:2:7": name, partitions, and a number that sets the id. */
 struct catalog *catalog_of(const char *yaml, const char *topics, const struct catalog *previous);
-
-void assert_contains(const char *text, const char *part);

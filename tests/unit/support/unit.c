@@ -2,6 +2,30 @@
 
 #include <stdlib.h>
 
+void assert_contains(const char *text, const char *part)
+{
+    if (!strstr(text, part))
+        fail_msg("\"%s\" is not in \"%s\"", part, text);
+}
+
+static const char *swap_quotes(struct arena *arena, struct slice text, char from, char to)
+{
+    char *copy = arena_text(arena, text);
+    for (char *at = copy; at && (at = strchr(at, from));)
+        *at = to;
+    return copy;
+}
+
+const char *double_quoted(struct arena *arena, const char *text)
+{
+    return swap_quotes(arena, slice_of(text), '\'', '"');
+}
+
+const char *single_quoted(struct arena *arena, struct slice text)
+{
+    return swap_quotes(arena, text, '"', '\'');
+}
+
 struct dice dice_new(uint64_t stream)
 {
     const char *seed = getenv("KFANIN_SEED");

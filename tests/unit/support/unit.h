@@ -1,5 +1,7 @@
-/* What every unit test includes: cmocka, and a seeded generator for property tests. */
+/* What every unit test includes: cmocka, helpers for texts, and a generator for property tests. */
 #pragma once
+
+#include "protocol/base/arena.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -7,6 +9,12 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+
+void assert_contains(const char *text, const char *part);
+
+/* Tests write JSON with ' for ". These copy a text from and to that form. Null gives NULL. */
+const char *double_quoted(struct arena *arena, const char *text);
+const char *single_quoted(struct arena *arena, struct slice text);
 
 struct dice {
     uint64_t state;

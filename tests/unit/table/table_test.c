@@ -219,7 +219,7 @@ static void mistakes_are_named_and_placed(void **state)
         assert_refused(cases[i][0], cases[i][1], cases[i][2]);
 }
 
-static void keys_of_later_versions_are_refused(void **state)
+static void empty_tls_and_sasl_sections_are_refused(void **state)
 {
     (void)state;
     assert_refused(TABLE_HEAD ROUTE "listen: {tls: {}}", ":7:15:", "needs a cert and a key");
@@ -326,7 +326,7 @@ int main(void)
         cmocka_unit_test(other_spellings_give_the_same_table),
         cmocka_unit_test(variables_and_credentials),
         cmocka_unit_test(mistakes_are_named_and_placed),
-        cmocka_unit_test(keys_of_later_versions_are_refused),
+        cmocka_unit_test(empty_tls_and_sasl_sections_are_refused),
         cmocka_unit_test(errors_point_inside_expressions),
         cmocka_unit_test(reading_only_after_is_a_warning),
         cmocka_unit_test(a_hash_too_wide_for_a_commit_is_a_warning),

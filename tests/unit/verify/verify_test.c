@@ -1,5 +1,4 @@
 /* When two records are the same, and how two topics' records are paired. */
-#include "routes/text/grid.h"
 #include "routes/verify/content.h"
 #include "routes/verify/pairing.h"
 #include "tests/unit/support/unit.h"
@@ -139,18 +138,6 @@ static void any_faithful_union_is_the_same(void **state)
     }
 }
 
-static void a_grid_aligns_characters_and_drops_empty_columns(void **state)
-{
-    (void)state;
-    const struct grid_column columns[] = {{"A", "a"}, {"NONE", "x"}, {"B", "b"}, {"C", "c"}, {0}};
-    json_t *rows = json_loads("[{\"a\":\"ação\",\"c\":[1,true]},{\"a\":\"\\n\",\"b\":2}]", 0, NULL);
-    struct buffer out = {0};
-    grid_print(&out, columns, rows);
-    assert_string_equal((const char *)out.data, "A     B  C\nação  -  1, yes\n\\x0a  2\n\n");
-    buffer_deinit(&out);
-    json_decref(rows);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -158,7 +145,6 @@ int main(void)
         cmocka_unit_test(content_keeps_types_apart),
         cmocka_unit_test(pairs_by_content_when_timestamps_differ),
         cmocka_unit_test(any_faithful_union_is_the_same),
-        cmocka_unit_test(a_grid_aligns_characters_and_drops_empty_columns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
