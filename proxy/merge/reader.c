@@ -289,7 +289,10 @@ static struct merge_fetched fetch_locked(struct reader *reader)
      */
     bool is_expired = fetch->offset >= reader->base && fetch->offset < log_start;
     if (is_beyond || fetch->offset < 0 || (is_expired && fetch->topic->route->strict_offsets))
-        return (struct merge_fetched){KAFKA_OFFSET_OUT_OF_RANGE, reader->end, log_start, true};
+        return (struct merge_fetched){.error_code = KAFKA_OFFSET_OUT_OF_RANGE,
+                                      .high_watermark = reader->end,
+                                      .log_start = log_start,
+                                      .is_urgent = true};
     reader->position = MAX(fetch->offset, log_start);
     read_records(reader);
     mark_tail(reader);
@@ -299,7 +302,11 @@ static struct merge_fetched fetch_locked(struct reader *reader)
     /* A client takes a watermark at its own offset to mean that it has read everything. */
     if (!topic->is_current && fetch->offset == reader->end)
         return unknown;
-    return (struct merge_fetched){KAFKA_OK, reader->end, log_start, is_urgent};
+    return (struct merge_fetched){.high_watermark = reader->end,
+                                  .log_start = log_start,
+                                  .is_urgent = is_urgent,
+                                  .sent_offset = reader->delivery.sent_until,
+                                  .next_offset = topic->is_current ? reader->position : 0};
 }
 
 struct merge_fetched merger_fetch(struct merger *merger, const struct merge_caller *caller,

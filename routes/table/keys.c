@@ -165,6 +165,8 @@ static const struct key route_keys[] = {
     KEY("hide_sources", boolean, route, hide_sources, "Replaces the table's hide_sources."),
     KEY("strict_offsets", boolean, route, strict_offsets,
         "Report an offset below the log start, instead of moving it up.", .fallback = "false"),
+    KEY("librdkafka_markers", boolean, route, librdkafka_markers,
+        "Move librdkafka consumers past unused offsets with commit markers.", .fallback = "true"),
     {0},
 };
 

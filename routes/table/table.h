@@ -261,6 +261,7 @@ struct route {
     enum route_compression compression;
     bool hide_sources;   /* its own or the table's */
     bool strict_offsets; /* an offset below the log start is out of range, and is not moved up */
+    bool librdkafka_markers;
 };
 
 struct table {

@@ -1,6 +1,5 @@
 #include "proxy/api/fetch/fetch.h"
 
-#include "protocol/records/builder.h"
 #include "proxy/api/addresses.h"
 #include "proxy/api/fetch/incremental.h"
 #include "proxy/api/handlers.h"
@@ -41,7 +40,6 @@ size_t fetch_room(const struct fetch *fetch, const struct want *want)
 
 void fetch_keep_records(struct fetch *fetch, struct want *want, size_t at)
 {
-    fetch_space_out_markers(fetch, want, at);
     size_t size = fetch->records.size - at;
     if (!size)
         return;
@@ -248,18 +246,8 @@ static bool gather(struct fetch *fetch)
 
 static bool send_reply(struct fetch *fetch)
 {
-    /* A client that was moved up to an empty log's start must learn of that, or it lags for ever.
-     */
-    FOR_EACH(each, fetch->wants) {
-        struct want *want = *each;
-        if (want->offset > want->asked->fetch_offset && fetch_marker_allowed(fetch, want) &&
-            !want->answer->error_code && !want->answer->records.size &&
-            fetch_room(fetch, want) >= COMMIT_MARKER_BYTES) {
-            size_t at = fetch->records.size;
-            commit_marker_write(&fetch->records, want->offset - 1, clock_wall_ms());
-            fetch_keep_records(fetch, want, at);
-        }
-    }
+    FOR_EACH(want, fetch->wants)
+        fetch_mark_gap(fetch, *want);
     if (fetch->records.failed)
         return exchange_out_of_memory(fetch->exchange);
     /* Only now has the buffer stopped moving. */

@@ -14,6 +14,16 @@
 #include "proxy/records/timings.h"
 #include "proxy/session/exchange.h"
 
+/* The records of a partition that librdkafka may still have queued. See markers.c. */
+struct client_queue {
+    int64_t first_offset;   /* where it began to fetch from this session */
+    int64_t sent_offset;    /* after the last record that it can have */
+    int64_t told_offset;    /* where the last reply left it */
+    int64_t sent_ms;        /* when `sent_offset` was set */
+    int64_t short_since_ms; /* since when only a marker has kept it from the end, or 0 */
+    bool is_taken;
+};
+
 /* What a session remembers of a partition from one Fetch to the next. */
 struct partition_memory {
     uint64_t served_turn; /* whoever was served longest ago gets the byte budget first */
@@ -21,7 +31,7 @@ struct partition_memory {
     int64_t high_watermark, last_stable_offset, log_start_offset;
     double growth; /* rewritten bytes per source byte, last time; 0 if unknown */
 
-    int64_t no_marker_until_ms; /* see markers.c */
+    struct client_queue queue;
 
     /* Offsets that hold nothing for this client, which can't be told so with a marker. */
     struct {
@@ -54,7 +64,8 @@ struct want {
     struct source_partition from;      /* of a stack want */
     int64_t offset;                    /* where to read: the fetch offset, or past skipped ones */
 
-    int64_t unmarked_from; /* if not 0, the offset after its records, which no marker follows */
+    int64_t sent_offset;        /* after its last record, if it has records */
+    int64_t merged_next_offset; /* see merge_fetched */
 
     bool to_ask;       /* in this sweep */
     struct want *twin; /* the next want that the same upstream answer serves */
@@ -80,10 +91,10 @@ struct fetch {
 /* For a stage that ends now. */
 void fetch_note_time(const struct fetch *fetch, enum fetch_stage stage, int64_t started_ns);
 
-/* Whether a virtual want may get a commit marker now. */
-bool fetch_marker_allowed(const struct fetch *fetch, const struct want *want);
-/* Drops a marker that follows the records from `at` on, if it must come later for this client. */
-void fetch_space_out_markers(struct fetch *fetch, struct want *want, size_t at);
+/* Whether the rewriter and the merger may end a gap with a commit marker themselves. */
+bool fetch_marker_allowed(const struct fetch *fetch);
+/* Tells the client, as far as is safe, of offsets that hold nothing for it. Once for each reply. */
+void fetch_mark_gap(struct fetch *fetch, struct want *want);
 
 /* What a want may still add to the reply. */
 size_t fetch_room(const struct fetch *fetch, const struct want *want);

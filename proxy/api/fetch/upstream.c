@@ -173,7 +173,7 @@ static void rewrite(struct round *round, struct want *want, const struct fetched
         .aborted_count = given->aborted_transactions.count,
         .byte_limit = fetch_room(fetch, want),
         .at_least_one = !fetch->bytes_used,
-        .marker_allowed = fetch_marker_allowed(fetch, want),
+        .marker_allowed = fetch_marker_allowed(fetch),
         .zstd_allowed = fetch->zstd_allowed,
         .shared = plan_store_batches(plans_of(fetch)),
     };
@@ -187,8 +187,9 @@ static void rewrite(struct round *round, struct want *want, const struct fetched
     }
     if (want->answer->records.size) {
         want->memory->held.since_ms = 0;
-        if (want->unmarked_from) /* or else the next Fetch would scan that tail again */
-            remember_skipped(fetch, want, want->unmarked_from, result.next_offset);
+        want->sent_offset = result.sent_offset;
+        if (result.next_offset > result.sent_offset) /* or a Fetch from there would scan it again */
+            remember_skipped(fetch, want, result.sent_offset, result.next_offset);
         return;
     }
     if (result.next_offset > want->offset)
