@@ -1,6 +1,5 @@
 """Headless Chromium, driven through ChromeDriver's WebDriver protocol."""
 
-import base64
 import os
 import shutil
 from pathlib import Path
@@ -80,9 +79,6 @@ class Browser:
         self._devtools("Emulation.setEmulatedMedia", features=features)
         screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self._devtools("Emulation.setDeviceMetricsOverride", **screen)
-
-    def screenshot(self, path: Path) -> None:
-        path.write_bytes(base64.b64decode(self._devtools("Page.captureScreenshot")["data"]))
 
     def complaints(self) -> list[str]:
         """The console's warnings and errors since the last call."""

@@ -10,6 +10,7 @@ from kafka.protocol.admin import (
     AlterPartitionReassignmentsRequest,
     CreatePartitionsRequest,
     CreateTopicsRequest,
+    DeleteRecordsRequest,
     DeleteTopicsRequest,
     ElectLeadersRequest,
 )
@@ -133,6 +134,16 @@ class Cluster:
             _check(wire.call(self.address, request).responses)
             wait_until(lambda: not any(self._views(names)), f"the deletion of {names}")
 
+    def delete_records(self, topic: str, before: int, partition: int = 0) -> None:
+        """Moves the log start, as retention would."""
+        Topic = DeleteRecordsRequest.DeleteRecordsTopic
+        cut = Topic.DeleteRecordsPartition(partition_index=partition, offset=before)
+        request = DeleteRecordsRequest(
+            version=2, topics=[Topic(name=topic, partitions=[cut])], timeout_ms=TIMEOUT_MS
+        )
+        reply = wire.call(self.addresses[self.leader(topic, partition)], request)
+        _check(reply.topics[0].partitions)
+
     def move_leader(self, topic: str, partition: int = 0, to: int | None = None) -> int:
         """Makes `to`, or else another broker, the leader, and returns it. The old one follows."""
         old = self.leader(topic, partition)
@@ -163,15 +174,15 @@ class Cluster:
         _check([found])
         return found.offset
 
-    def coordinator(self, key: str, transactional: bool = False) -> int:
-        """The broker that coordinates a group or a transactional id."""
-        request = FindCoordinatorRequest(version=3, key=key, key_type=int(transactional))
+    def coordinator(self, group: str) -> int:
+        """The broker that coordinates a group."""
+        request = FindCoordinatorRequest(version=3, key=group, key_type=0)
 
         def found() -> Any:
             reply = wire.call(self.address, request)
             return reply if reply.error_code == 0 else None
 
-        return wait_until(found, f"the coordinator of {key}").node_id
+        return wait_until(found, f"the coordinator of {group}").node_id
 
     def _place(self, replicas: int) -> list[int]:
         brokers, first = self.live_brokers, next(self._next_leader)

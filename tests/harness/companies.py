@@ -10,6 +10,7 @@ from harness.framing import SchemaRegistry, encoder
 from harness.records import Record, by_partition, produce
 
 COMPANIES = ["spr", "ron", "acr", "mto", "mts", "toc", "ser", "pab", "mgr"]
+BAD_KEY = b"not Avro, and not for any log or page to show"
 
 
 def company_code(company: str) -> int:
@@ -116,6 +117,15 @@ class CompanyTable:
         written = [s.replace(key=r.key, value=r.value) for r, s in zip(records, sent, strict=True)]
         self.written += written
         return written
+
+    def write_around_a_bad_record(
+        self, company: str = "ron", spoil: Callable[[bytes], bytes] = lambda _: BAD_KEY
+    ) -> tuple[list[Record], Record, list[Record]]:
+        """One batch of three good records, one whose key went through `spoil`, and three more."""
+        records = self.changes(7, [company])
+        records[3] = records[3].replace(key=spoil(self.encode(records[3]).key))
+        written = self.write(records)
+        return written[:3], written[3], written[4:]
 
     def union(
         self, records: Iterable[Record] | None = None, slots: int | None = None

@@ -4,7 +4,6 @@ They can be had as a script that a person wrote, or as the replies of ksqlDB's R
 """
 
 import random
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +16,13 @@ STREAM_COUNT = 322
 ENVELOPE = ["BEFORE", "AFTER", "SOURCE", "TRANSACTION", "OP", "TS_MS"]
 # A second, narrower union of one table, which leaves deletes out.
 SUMMARY, SUMMARIZED = "MANOBRA_RESUMO", "MANOBRA"
+
+
+def upper_names(datum: Any) -> Any:
+    """A decoded record with its fields named as ksqlDB names them."""
+    if not isinstance(datum, dict):
+        return datum
+    return {name.upper(): upper_names(inner) for name, inner in datum.items()}
 
 
 @dataclass
@@ -172,4 +178,4 @@ class KsqlEstate:
         if query.key:
             lines.append(f"PARTITION BY {query.key}")
         text = "\n".join([*lines, "EMIT CHANGES;"])
-        return re.sub("@", f"{query.source}." if as_printed else "", text)
+        return text.replace("@", f"{query.source}." if as_printed else "")

@@ -13,7 +13,7 @@ from harness.brokers import PATIENT, LocalCluster
 from harness.cluster import Cluster
 from harness.companies import COMPANIES, CompanyTable
 from harness.framing import Decoder
-from harness.proxy import Proxy, merged
+from harness.proxy import Proxy, overlaid
 from harness.registry import Registry
 
 SHARED_CLUSTER = "KFANIN_TEST_CLUSTER"
@@ -103,7 +103,7 @@ class Sandbox:
     def proxy(self, table, *, wait=True, env=None, **changes):
         """Starts a proxy on `table` with `changes` laid over it. `upstream` is filled in."""
         upstream = {"bootstrap": list(self.cluster.addresses.values()), "refresh_ms": 500}
-        table = merged(merged({"upstream": upstream}, table), changes)
+        table = overlaid(overlaid({"upstream": upstream}, table), changes)
         proxy = Proxy(self._subdirectory("proxy"), table, env)
         shown = self._request.config.stash.setdefault(PROXIES, [])
         shown.append(proxy)

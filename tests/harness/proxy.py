@@ -1,6 +1,7 @@
 """The kfanin binary under test."""
 
 import copy
+import functools
 import os
 import re
 import signal
@@ -24,23 +25,47 @@ NO_SIGNAL = 0
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 
 
+def is_sanitized() -> bool:
+    """A sanitizer reserves terabytes and keeps freed memory, so no bound on memory holds."""
+    return bool(re.search(rb"__[at]san_init", BINARY.read_bytes()))
+
+
+def assert_no_sanitizer_report(output: str) -> None:
+    found = SANITIZER_REPORT.search(output)
+    assert not found, output[output.rfind("\n", 0, found.start()) + 1 :][:8000]
+
+
 def kfanin(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
     """Runs a command such as `check` to its end. A crash or a sanitizer's report raises."""
     argv = [str(BINARY), *map(str, arguments)]
     result = subprocess.run(argv, capture_output=True, text=True, timeout=PATIENCE_S, **options)
     assert result.returncode >= 0, f"killed by signal {-result.returncode}:\n{result.stderr}"
-    assert not SANITIZER_REPORT.search(result.stderr), result.stderr
+    assert_no_sanitizer_report(result.stderr)
     return result
 
 
-def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+@functools.cache
+def commands() -> dict[str, set[str]]:
+    """Each command that --help lists, with every spelling of its options."""
+
+    def options(name: str) -> set[str]:
+        text = kfanin(*name.split(), "--help").stdout
+        rows = re.findall(r"^ +(?:(-\w), )?(--[\w-]+)", text, re.M)
+        return {spelling for row in rows for spelling in row if spelling}
+
+    listing = kfanin("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+    names = [re.split(r"  +", line.strip())[0] for line in listing.splitlines()]
+    return {name: options(name) for name in names}
+
+
+def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of `base` with `changes` laid over it, section by section. None removes a key."""
     result = copy.deepcopy(dict(base))
     for key, value in changes.items():
         if value is None:
             result.pop(key, None)
         elif isinstance(value, Mapping) and isinstance(result.get(key), Mapping):
-            result[key] = merged(result[key], value)
+            result[key] = overlaid(result[key], value)
         else:
             result[key] = copy.deepcopy(value)
     return result
@@ -83,6 +108,10 @@ class Proxy:
     def bootstrap(self) -> str:
         return f"{HOST}:{self.port}"
 
+    @property
+    def admin_port(self) -> int:
+        return self.table["admin"]["port"]
+
     def broker_address(self, broker: int) -> str:
         return f"{HOST}:{self.port + 1 + broker}"
 
@@ -96,9 +125,15 @@ class Proxy:
         """Of every run so far."""
         return self.log_path.read_text(errors="replace")
 
+    def memory_bytes(self, field: str) -> int:
+        """A line of /proc/PID/status, such as VmHWM."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        (kilobytes,) = re.findall(rf"(?m)^{field}:\s*(\d+) kB", status)
+        return int(kilobytes) * 1024
+
     def write_table(self, **changes: Any) -> None:
         """Lays `changes` over the table and replaces the file in one step."""
-        self.table = merged(self.table, changes)
+        self.table = overlaid(self.table, changes)
         draft = self.table_path.with_suffix(".new")
         style = {
             "sort_keys": False,
@@ -148,7 +183,7 @@ class Proxy:
 
     def get(self, path: str) -> tuple[int, str]:
         """The status and body of a page of the admin port; status 0 if nothing answers."""
-        url = f"http://{HOST}:{self.table['admin']['port']}{path}"
+        url = f"http://{HOST}:{self.admin_port}{path}"
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
             with opener.open(url, timeout=PATIENCE_S) as reply:
@@ -183,6 +218,6 @@ class Proxy:
         early = None if number == NO_SIGNAL else process.exit_status
         status = process.stop(number)
         tail = self.log[-6000:]
-        assert not SANITIZER_REPORT.search(self.log), f"a sanitizer reported:\n{tail}"
+        assert_no_sanitizer_report(self.log)
         assert early is None, f"the proxy ended by itself with status {early}:\n{tail}"
         assert status == expected_status, f"the proxy ended with status {status}:\n{tail}"

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from kafka.partitioner import murmur2
 
 from harness.wait import PATIENCE_S
 
@@ -15,6 +16,7 @@ CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
 
 Headers = tuple[tuple[str, bytes | None], ...]
 Config = Mapping[str, Any]
+Offsets = Mapping[tuple[str, int], int]  # by topic and partition
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,16 @@ class Record:
 def by_partition(records: Iterable[Record]) -> list[Record]:
     """Groups records by topic and partition, keeping their order within each."""
     return sorted(records, key=lambda record: (record.topic, record.partition))
+
+
+def after(records: Iterable[Record]) -> dict[tuple[str, int], int]:
+    """The offsets to commit once these records are processed."""
+    return {(r.topic, r.partition): r.offset + 1 for r in by_partition(records)}
+
+
+def partition_of_key(key: bytes, partition_count: int) -> int:
+    """Where Java's producer puts a record with this key."""
+    return (murmur2(key) & 0x7FFFFFFF) % partition_count
 
 
 def new_producer(bootstrap: str, config: Config | None = None) -> confluent_kafka.Producer:
@@ -188,8 +200,15 @@ class Reader:
             lambda: (owned := self.assignment) and owned <= self.finished, "the partitions' ends"
         )
 
-    def commit(self) -> None:
-        for result in self.consumer.commit(asynchronous=False):
+    def watermarks(self, topic: str, partition: int = 0) -> tuple[int, int]:
+        return self.consumer.get_watermark_offsets(TopicPartition(topic, partition), PATIENCE_S)
+
+    def commit(self, offsets: Offsets | None = None, metadata: str | None = None) -> None:
+        """Commits these offsets, or else its own position."""
+        noted = {} if metadata is None else {"metadata": metadata}
+        places = [TopicPartition(*at, offset, **noted) for at, offset in (offsets or {}).items()]
+        chosen = {} if offsets is None else {"offsets": places}
+        for result in self.consumer.commit(**chosen, asynchronous=False):
             if result.error:
                 raise KafkaException(result.error)
 
@@ -226,3 +245,9 @@ def read_all(bootstrap: str, topic: str, config: Config | None = None) -> list[R
     """Every record that the topic holds now, by partition."""
     with Reader(bootstrap, config=config) as reader:
         return reader.assign(topic).read_to_end()
+
+
+def commit(bootstrap: str, group: str, offsets: Offsets, metadata: str | None = None) -> None:
+    """For a group that has no members."""
+    with Reader(bootstrap, group) as reader:
+        reader.commit(offsets, metadata)

@@ -129,7 +129,6 @@ class Registry:
         store, body = self.contexts[context], request.body
         endpoints: dict[str, Callable[..., object]] = {
             r"GET /schemas/ids/(\d+)": lambda number: store.by_id(int(number)),
-            r"GET /schemas/ids/(\d+)/versions": lambda number: store.uses(int(number)),
             "GET /schemas/guids/([^/]+)": store.by_guid,
             "GET /subjects": lambda: sorted(store.subjects),
             "GET /subjects/([^/]+)/versions": store.versions,
@@ -194,7 +193,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    do_POST = do_PUT = do_DELETE = do_GET
+    do_POST = do_PUT = do_GET
 
     def log_message(self, *_: Any) -> None:
         pass

@@ -60,14 +60,6 @@ class SchemaStore:
                 return self.by_id(schema_id)
         raise Refusal(404, 40403, f"Schema {guid} not found")
 
-    def uses(self, schema_id: int) -> list[Body]:
-        self.by_id(schema_id)
-        return [
-            {"subject": subject, "version": ids.index(schema_id) + 1}
-            for subject, ids in self.subjects.items()
-            if schema_id in ids
-        ]
-
     def versions(self, subject: str) -> list[int]:
         if subject not in self.subjects:
             raise Refusal(404, 40401, f"Subject '{subject}' not found.")

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from harness.cache import ROOT
-from harness.proxy import kfanin
+from harness.proxy import commands, kfanin
 
 MINIMAL = ROOT / "examples" / "minimal.yaml"
 REFERENCE = (ROOT / "docs" / "route-table.md").read_text()
@@ -36,10 +36,8 @@ def test_version():
 
 
 def test_every_command_has_help_and_is_documented():
-    listing = kfanin("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    names = [re.split(r"  +", line.strip())[0] for line in listing.splitlines()]
-    assert "check" in names
-    for name in names:
+    assert "check" in commands()
+    for name in commands():
         result = kfanin(*name.split(), "--help")
         assert result.returncode == 0
         assert result.stdout.startswith(f"Usage: kfanin {name}")

@@ -293,17 +293,3 @@ def test_an_unknown_api_is_neither_offered_nor_relayed(scene, key):
         connection.socket.sendall(struct.pack(">i", len(header)) + header)
         assert connection.socket.recv(1) == b""
     scene.proxy.wait_for_log("API", str(key))
-
-
-@pytest.mark.parametrize(
-    ("host", "advertised", "warns"),
-    [
-        ("127.0.0.1", "localhost", False),
-        ("0.0.0.0", "localhost", True),
-        ("0.0.0.0", "gw.test", False),
-    ],
-)
-def test_an_address_that_remote_clients_cannot_use_is_warned_of(sandbox, host, advertised, warns):
-    scene = Scene(sandbox, table={"listen": {"host": host, "advertised_host": advertised}})
-    assert ("Set listen.advertised_host" in scene.proxy.log) == warns
-    assert {broker.host for broker in metadata(scene.bootstrap, []).brokers} == {advertised}

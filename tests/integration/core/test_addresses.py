@@ -15,6 +15,7 @@ from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 from core.plain import PlainTopics
 from harness import wire
 from harness.batches import fetch_request, produce_request, topic_id
+from harness.cluster import metadata
 from harness.ports import HOST
 from harness.records import Reader, by_partition, read_all
 
@@ -158,3 +159,18 @@ def test_live_consumers_follow_leader_moves_without_leaving_the_proxy(sandbox, c
     assert by_partition(java.take(len(expected))) == expected
     through_proxy = {f"localhost:{proxy.port + 1 + broker}" for broker in cluster.addresses}
     assert set() < dialled - {"", proxy.bootstrap} <= through_proxy
+
+
+@pytest.mark.parametrize(
+    ("host", "advertised", "warns"),
+    [
+        ("127.0.0.1", "localhost", False),
+        ("0.0.0.0", "localhost", True),
+        ("0.0.0.0", "gw.test", False),
+    ],
+)
+def test_an_address_that_remote_clients_cannot_use_is_warned_of(sandbox, host, advertised, warns):
+    proxy = PlainTopics(sandbox).serve(listen={"host": host, "advertised_host": advertised})
+
+    assert ("Set listen.advertised_host" in proxy.log) == warns
+    assert {broker.host for broker in metadata(proxy.bootstrap, []).brokers} == {advertised}

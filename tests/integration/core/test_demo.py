@@ -6,8 +6,7 @@ from pathlib import Path
 
 from harness.cache import ROOT
 from harness.companies import COMPANIES
-from harness.ports import is_listening
-from harness.process import Process
+from harness.process import Process, run
 from harness.proxy import BINARY
 from harness.records import Reader
 
@@ -22,6 +21,7 @@ def test_the_demo_shows_the_union_stays_up_and_cleans_up(sandbox):
         bootstrap = re.search(r"^bootstrap.servers +(\S+)", demo.log, re.M)[1]
         with Reader(bootstrap) as reader:
             live = reader.assign(TOPIC, {8: 0}).read(5)
+        children = run(["pgrep", "--parent", demo.pid]).split()
     finally:
         status = demo.stop(signal.SIGINT)
 
@@ -34,4 +34,4 @@ def test_the_demo_shows_the_union_stays_up_and_cleans_up(sandbox):
     assert "The cluster has neither virtual topic" in demo.log
     assert [record.offset for record in live[:5]] == list(range(5))
     assert not Path(re.search(r"^route table +(\S+)", demo.log, re.M)[1]).exists()
-    assert not any(is_listening(int(port)) for port in re.findall(r"127.0.0.1:(\d+)", demo.log))
+    assert not any(Path("/proc", pid).exists() for pid in children)

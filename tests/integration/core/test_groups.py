@@ -93,13 +93,12 @@ def test_commits_are_kept_on_the_sources_under_the_groups_own_name(sandbox):
     topics.write(5, ["spr", "acr"])
     group = sandbox.name("group")
     # The second partition is empty: there is no source to keep its offset.
-    offsets = [TopicPartition(topics.topic, *at) for at in {0: 2, 1: 0, 2: 5}.items()]
+    offsets = {0: 2, 1: 0, 2: 5}
 
     with Reader(topics.serve().bootstrap, group) as reader:
         assert reader.committed(topics.topic, [0, 2]) == {}
-        results = reader.consumer.commit(offsets=offsets, asynchronous=False)
-        assert [result.error for result in results] == [None] * 3
-        assert reader.committed(topics.topic, range(3)) == {0: 2, 1: 0, 2: 5}
+        reader.commit({(topics.topic, number): offset for number, offset in offsets.items()})
+        assert reader.committed(topics.topic, range(3)) == offsets
 
     with Reader(sandbox.cluster.bootstrap, group) as direct:
         assert direct.committed(topics.source("spr"), [0]) == {0: 2}
@@ -145,10 +144,7 @@ def test_seeking_by_time(module_sandbox, table, bootstrap):
 
 def test_watermarks_are_those_of_the_sources(table, bootstrap):
     with Reader(bootstrap) as reader:
-        watermarks = [
-            reader.consumer.get_watermark_offsets(TopicPartition(table.topic, number), PATIENCE_S)
-            for number in range(3)
-        ]
+        watermarks = [reader.watermarks(table.topic, number) for number in range(3)]
 
     assert watermarks == [(0, 12), (0, 0), (0, 12)]
 

@@ -6,6 +6,7 @@ import pytest
 
 from harness import debezium
 from harness.batches import fetch
+from harness.companies import BAD_KEY
 from harness.records import Reader, read_all
 
 WIDER = [*debezium.COLUMNS, debezium.optional("DES_NOVA", "string")]
@@ -18,7 +19,7 @@ REGISTRY_FAULTS = {
 }
 
 BAD_KEYS = {
-    "no framing": lambda good: b"plain text",
+    "no framing": lambda good: BAD_KEY,
     "empty": lambda good: b"",
     "cut short": lambda good: good[:5],
     "too long": lambda good: good + b"\x00",
@@ -37,14 +38,6 @@ def table(sandbox):
 def wait_for_report(proxy, table, record):
     """The log must name the place, so that an operator can find the record or seek past it."""
     proxy.wait_for_log(table.topic, f"{record.topic} partition 0 offset {record.offset}:")
-
-
-def write_around_a_bad_record(table, spoil=BAD_KEYS["no framing"]):
-    """Three good records, the bad one and three more, in one batch of the second company."""
-    records = table.changes(7, ["ron"])
-    records[3] = records[3].replace(key=spoil(table.encode(records[3]).key))
-    written = table.write(records)
-    return written[:3], written[3], written[4:]
 
 
 # The records are sound, so no mode may drop them or pass them on unchanged.
@@ -86,7 +79,7 @@ def test_the_proxy_starts_while_the_registry_is_down(sandbox, table):
 
 @pytest.mark.parametrize("damage", BAD_KEYS)
 def test_an_undecodable_record_holds_its_partition_at_that_record(sandbox, table, damage):
-    before, bad, after = write_around_a_bad_record(table, BAD_KEYS[damage])
+    before, bad, after = table.write_around_a_bad_record(spoil=BAD_KEYS[damage])
     proxy = sandbox.proxy(table.route_table())
     reader = sandbox.enter(Reader(proxy.bootstrap)).assign(table.topic)
 
@@ -97,11 +90,11 @@ def test_an_undecodable_record_holds_its_partition_at_that_record(sandbox, table
 
     reader.assign(table.topic, {1: bad.offset + 1})
     assert sandbox.decode(reader.read(3)) == table.union(after)
-    assert "plain text" not in proxy.log
+    assert BAD_KEY.decode() not in proxy.log
 
 
 def test_a_held_partition_gives_no_error_and_true_watermarks_after_the_whole_wait(sandbox, table):
-    _, bad, _ = write_around_a_bad_record(table)
+    _, bad, _ = table.write_around_a_bad_record()
     proxy = sandbox.proxy(table.route_table())
 
     started = time.monotonic()
@@ -112,7 +105,7 @@ def test_a_held_partition_gives_no_error_and_true_watermarks_after_the_whole_wai
 
 
 def test_skip_leaves_the_record_out(sandbox, table):
-    before, bad, after = write_around_a_bad_record(table)
+    before, bad, after = table.write_around_a_bad_record()
     # One at the very end too: the consumer must still reach the end of the partition.
     table.write([bad.replace(offset=-1)])
     proxy = sandbox.proxy(table.route_table(on_error="skip"))
@@ -122,7 +115,7 @@ def test_skip_leaves_the_record_out(sandbox, table):
 
 
 def test_pass_delivers_the_record_unchanged_with_a_header(sandbox, table):
-    before, bad, after = write_around_a_bad_record(table)
+    before, bad, after = table.write_around_a_bad_record()
     proxy = sandbox.proxy(table.route_table(on_error="pass"))
 
     read = read_all(proxy.bootstrap, table.topic)

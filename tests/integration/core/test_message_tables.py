@@ -12,8 +12,6 @@ from harness import java, wire
 from harness.process import run
 from harness.proxy import BINARY
 
-SIDES = ("Request", "Response")
-
 # Fields that hold a broker's address. test_addresses.py shows on the wire that they are replaced.
 REWRITTEN = {
     "Metadata.Brokers.Host",
@@ -152,6 +150,6 @@ def test_the_proxy_advertises_the_brokers_ranges_cut_to_the_table(apis, sandbox)
         return {api.api_key: (api.min_version, api.max_version) for api in reply.api_keys}
 
     ours = {api["key"]: api["max"] for api in apis}
-    direct = ranges(next(iter(sandbox.cluster.addresses.values())))
+    direct = ranges(sandbox.cluster.address)
     expected = {k: (low, min(high, ours[k])) for k, (low, high) in direct.items() if k in ours}
     assert ranges(proxy.bootstrap) == expected != direct

@@ -153,18 +153,6 @@ def test_pipelined_requests_are_answered_in_order(proxy, topics, real, cluster):
     assert replies[4].responses[0].partition_responses[0].base_offset == 1
 
 
-def test_no_version_is_offered_beyond_the_brokers(cluster, proxy):
-    def ranges(address):
-        reply = wire.call(address, ApiVersionsRequest(version=0))
-        return {api.api_key: (api.min_version, api.max_version) for api in reply.api_keys}
-
-    offered, real = ranges(proxy.bootstrap), ranges(cluster.address)
-
-    assert {0, 1, 2, 3, 8, 9, 10, 11, 14, 18} <= offered.keys() <= real.keys()
-    for key, (lowest, highest) in offered.items():
-        assert real[key][0] == lowest <= highest <= real[key][1]
-
-
 def test_a_future_api_versions_request_is_told_what_to_use(proxy):
     request = ApiVersionsRequest(version=3, client_software_name="a", client_software_version="1")
     request.with_header(1, "harness")

@@ -49,4 +49,4 @@ def test_a_port_in_use_is_named(sandbox):
 
     assert second.returncode == 1
     assert "in use" in second.stderr
-    assert any(str(port) in second.stderr for port in (proxy.port, proxy.table["admin"]["port"]))
+    assert any(str(port) in second.stderr for port in (proxy.port, proxy.admin_port))

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AdminClient
 
 from harness.companies import origins
 from harness.records import Reader, Record, produce
@@ -45,9 +44,7 @@ class Control:
             self.offsets[table].append(record.offset)
 
     def commit(self, reader, table, offset):
-        place = TopicPartition(self.topics[table], 0, offset)
-        (result,) = reader.consumer.commit(offsets=[place], asynchronous=False)
-        assert not result.error
+        reader.commit({(self.topics[table], 0): offset})
 
     def resume(self, proxy, tables, group=None):
         """The offsets that the group gets of each table, from its commits to the end."""
@@ -72,7 +69,7 @@ def test_the_position_passes_a_filtered_tail_and_the_lag_is_zero(control):
     with Reader(proxy.bootstrap, control.group) as reader:
         assert [r.offset for r in reader.subscribe(topic).read_to_end()] == [0]
         reader.commit()
-        _, end = reader.consumer.get_watermark_offsets(TopicPartition(topic, 0), PATIENCE_S)
+        _, end = reader.watermarks(topic)
         assert reader.committed(topic, [0]) == {0: end} == {0: 501}
 
 
@@ -84,8 +81,7 @@ def test_one_consumer_keeps_a_position_for_each_route(control):
         records = reader.subscribe(*control.topics.values()).read_to_end()
         for table, topic in control.topics.items():
             assert [r.offset for r in records if r.topic == topic] == control.offsets[table]
-        places = [TopicPartition(control.topics[table], 0, at) for table, at in commits.items()]
-        reader.consumer.commit(offsets=places, asynchronous=False)
+        reader.commit({(control.topics[table], 0): at for table, at in commits.items()})
 
     proxy.restart()
     control.write(TABLES)
@@ -161,9 +157,7 @@ def test_a_quiet_route_outlives_the_sources_retention(control):
     with Reader(proxy.bootstrap, control.group) as reader:
         control.commit(reader, "projeto", 1)
     control.write(["ordem"] * 50 + ["projeto", "ordem", "projeto"])
-    admin = AdminClient({"bootstrap.servers": control.cluster.bootstrap})
-    for future in admin.delete_records([TopicPartition(control.source, 0, 40)]).values():
-        assert future.result(PATIENCE_S).low_watermark == 40
+    control.cluster.delete_records(control.source, before=40)
 
     assert control.resume(proxy, ["projeto"]) == {"projeto": [51, 53]}
     # A paused consumer asks for its old position without reading a commit.

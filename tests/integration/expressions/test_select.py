@@ -10,6 +10,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from harness import debezium
 from harness.framing import schema_id
+from harness.ksql_estate import upper_names
 from harness.records import Reader, Record, produce, read_all
 
 ROW = "COALESCE(AFTER, BEFORE)"
@@ -79,10 +80,6 @@ def is_odd_change(record):
     return record.value is not None and record.key["NUM_OS"] % 2 == 1
 
 
-def upper(datum):
-    return {k.upper(): upper(v) for k, v in datum.items()} if isinstance(datum, dict) else datum
-
-
 def test_filter_new_key_and_extra_column(estate):
     assert estate.read("reshaped") == [
         r.replace(
@@ -134,10 +131,11 @@ def test_a_kept_tombstone_has_no_key_from_the_value_but_names_its_origin(estate)
 def test_ksqldbs_shape(estate):
     def shaped(record):
         kept = {name: record.value[name] for name in ("before", "after", "op")}
-        return upper({**kept, "cod_empresa": record.partition + 1})
+        return upper_names({**kept, "cod_empresa": record.partition + 1})
 
     assert estate.read("os_xst") == [
-        r.replace(key=upper(r.key), value=r.value and shaped(r)) for r in estate.expected("os_xst")
+        r.replace(key=upper_names(r.key), value=r.value and shaped(r))
+        for r in estate.expected("os_xst")
     ]
     key, value = (estate.only_schema("os_xst", side) for side in ("key", "value"))
     assert (key["namespace"], key["name"][-8:]) == (KSQL, "OsXstKey")
@@ -150,7 +148,8 @@ def test_ksqldbs_shape(estate):
 
 def test_ksqldbs_single_key_is_unwrapped(estate):
     assert estate.read("single") == [
-        r.replace(key=r.key["NUM_OS"], value=upper(r.value)) for r in estate.expected("single")
+        r.replace(key=r.key["NUM_OS"], value=upper_names(r.value))
+        for r in estate.expected("single")
     ]
     assert estate.only_schema("single", "key") == "long"
 

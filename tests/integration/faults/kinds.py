@@ -1,10 +1,9 @@
 """The faults. Each takes the world and a seeded generator, and mends what it broke."""
 
-from merged.traffic import wait_for_full_sync
-
 from faults.relay import Break
 from faults.sources import PARTITIONS
 from harness.cluster import leaders
+from merged.traffic import wait_for_full_sync
 
 RECORDS_FRAME_BYTES = 500  # few frames but fetched records are this large
 

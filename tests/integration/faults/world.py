@@ -10,8 +10,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from merged.traffic import Traffic
-
 from faults import history
 from faults.disk import Disk
 from faults.group import CLASSIC, KIP_848, Group
@@ -19,6 +17,7 @@ from faults.relay import Relay
 from faults.sources import PARTITIONS, Sources
 from harness.ports import HOST, PortBlock
 from harness.wait import wait_until
+from merged.traffic import Traffic
 
 LAYOUTS = {"stack": {}, "merge": {"partitions": 2}, "hash": {"partitions": 3}}
 OTHER_HOSTS = ["127.0.0.2", "127.0.0.3"]

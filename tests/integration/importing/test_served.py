@@ -3,17 +3,15 @@
 import collections
 import json
 
-import pytest
 import yaml
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
-from kafka.partitioner.default import murmur2
 
 from harness.companies import COMPANIES, company_code
 from harness.estate import CONTROLLED, HOUR_MS, REORDERED, Estate
-from harness.ksql_estate import PARTITIONS, SUMMARIZED, SUMMARY, KsqlEstate
+from harness.ksql_estate import PARTITIONS, SUMMARIZED, SUMMARY, KsqlEstate, upper_names
 from harness.ports import HOST, PortBlock
 from harness.proxy import kfanin
-from harness.records import Reader, read_all
+from harness.records import Reader, partition_of_key, read_all
 
 
 def run_import(sandbox, kind, *contents, bootstrap=None):
@@ -57,12 +55,6 @@ def test_a_cluster_that_is_down(sandbox):
     assert "can't list the cluster's topics" in result.stderr
 
 
-def upper(value):
-    if not isinstance(value, dict):
-        return value
-    return {name.upper(): upper(inner) for name, inner in value.items()}
-
-
 def what_ksql_writes(estate):
     """Topic -> its (key, value, timestamp)s, worked out from the sources' records."""
     topics = collections.defaultdict(list)
@@ -73,7 +65,7 @@ def what_ksql_writes(estate):
 
     for name, table in estate.tables.items():
         for record in table.written:
-            company, row = table.company_of(record), upper(record.value) or {}
+            company, row = table.company_of(record), upper_names(record.value) or {}
             columns = {column: row.get(column) for column in ("BEFORE", "AFTER", "OP", "TS_MS")}
             add(f"{name}_XST", company, record, record.key, columns)
             if name == SUMMARIZED and row and row["OP"] != "d":
@@ -94,7 +86,6 @@ def what_ksql_writes(estate):
     return topics
 
 
-@pytest.mark.timeout(300)
 def test_the_imported_estate_serves_what_ksql_wrote(sandbox):
     prefix = sandbox.name("")
     estate = Estate(sandbox.cluster, sandbox.registry, prefix).create()
@@ -112,7 +103,7 @@ def test_the_imported_estate_serves_what_ksql_wrote(sandbox):
         [TopicPartition(t, p, OFFSET_BEGINNING) for t in expected for p in range(PARTITIONS)]
     )
     records = reader.read_to_end()
-    assert all(r.partition == (murmur2(r.key) & 0x7FFFFFFF) % PARTITIONS for r in records)
+    assert all(r.partition == partition_of_key(r.key, PARTITIONS) for r in records)
 
     def in_order(rows):
         return sorted(rows, key=lambda row: row[2])

@@ -2,22 +2,13 @@
 
 import shutil
 
-import pytest
 from confluent_kafka import TopicPartition
 
-from harness.records import Reader, Transactions, read_all
+from harness.records import Reader, Transactions, after, commit, read_all
 from harness.wait import PATIENCE_S
-from merged.topics import BOTH, MergedTopics, by_source, delete_records
+from merged.topics import MergedTopics, by_source, on_both_layouts
 
 LATEST = {"auto.offset.reset": "latest"}
-
-
-def commit(bootstrap, group, offsets):
-    """`offsets` is {(topic, partition): offset}."""
-    with Reader(bootstrap, group) as reader:
-        wanted = [TopicPartition(*place, offset) for place, offset in offsets.items()]
-        done = reader.consumer.commit(offsets=wanted, asynchronous=False)
-    assert not any(each.error for each in done)
 
 
 def stored(topics, group):
@@ -43,7 +34,7 @@ def halfway(records):
     return offsets, rest
 
 
-@pytest.mark.parametrize(**BOTH)
+@on_both_layouts
 def test_a_group_resumes_at_its_commit_on_another_replica_and_after_a_reset(sandbox, layout):
     topics = MergedTopics(sandbox, layout).create()
     topics.write(10)
@@ -76,7 +67,7 @@ def test_lag_is_true_through_the_proxy_and_on_the_sources(sandbox):
 
     topics.write(2)
     with Reader(proxy.bootstrap, group) as reader:
-        _, end = reader.consumer.get_watermark_offsets(TopicPartition(topics.topic, 0), PATIENCE_S)
+        _, end = reader.watermarks(topics.topic)
         assert end - reader.committed(topics.topic, [0])[0] == 6
 
 
@@ -93,7 +84,7 @@ def test_the_sources_show_the_slowest_partition_of_a_hash_topic(sandbox):
     assert stored(topics, group) == {c: len(read.get((c, 0), [])) for c in topics.companies}
 
 
-@pytest.mark.parametrize(**BOTH)
+@on_both_layouts
 def test_a_transaction_commits_its_offsets_or_none(sandbox, layout):
     topics = MergedTopics(sandbox, layout).create()
     topics.write(10)
@@ -103,7 +94,7 @@ def test_a_transaction_commits_its_offsets_or_none(sandbox, layout):
     with Reader(proxy.bootstrap, group) as reader:
         whole = reader.subscribe(topics.topic).read(30)
         offsets, rest = halfway(whole)
-        ends = {(r.topic, r.partition): r.offset + 1 for r in whole}
+        ends = after(whole)
         for sent, end in (offsets, producer.commit_transaction), (ends, producer.abort_transaction):
             producer.begin_transaction()
             producer.send_offsets_to_transaction(
@@ -130,7 +121,7 @@ def test_a_group_that_read_the_sources_is_adopted_and_misses_nothing(sandbox):
     assert received == whole[next(i for i, r in enumerate(whole) if r.value in unread) :]
 
 
-@pytest.mark.parametrize(**BOTH)
+@on_both_layouts
 def test_a_commit_from_a_lost_ledger_skips_nothing(sandbox, layout):
     topics = MergedTopics(sandbox, layout).create()
     topics.write(10)
@@ -146,7 +137,7 @@ def test_a_commit_from_a_lost_ledger_skips_nothing(sandbox, layout):
     topics.check(resume(proxy, topics, group))
 
 
-@pytest.mark.parametrize(**BOTH)
+@on_both_layouts
 def test_a_stopped_group_keeps_its_place_when_sources_expire_vanish_and_appear(sandbox, layout):
     topics = MergedTopics(sandbox, layout).create(["spr", "ron"])
     topics.write(10, ["spr", "ron"])
@@ -156,7 +147,7 @@ def test_a_stopped_group_keeps_its_place_when_sources_expire_vanish_and_appear(s
     commit(proxy.bootstrap, group, offsets)
 
     sandbox.cluster.delete_topics([topics.source("spr")])
-    delete_records(sandbox.cluster, [topics.source("ron")], 10)
+    sandbox.cluster.delete_records(topics.source("ron"), before=10)
     later = topics.create(["acr"]).write(5, ["ron", "acr"])
     proxy.restart()
     topics.check(resume(proxy, topics, group), later)

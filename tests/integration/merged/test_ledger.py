@@ -1,10 +1,10 @@
 """Where the order is kept, and what happens when that is lost, changed or shared."""
 
+import itertools
 import shutil
 import struct
 
 import pytest
-from confluent_kafka import TopicPartition
 from kafka.protocol.consumer import ListOffsetsRequest, OffsetCommitRequest, OffsetFetchRequest
 from kafka.protocol.metadata import FindCoordinatorRequest
 from kafka.record.util import calc_crc32c
@@ -12,9 +12,9 @@ from kafka.record.util import calc_crc32c
 from harness import wire
 from harness.batches import fetch, leader_address, produce_request, records_of, topic_id
 from harness.proxy import kfanin
-from harness.records import Reader, Record, produce, read_all
+from harness.records import Reader, Record, commit, produce, read_all
 from harness.wait import wait_until
-from merged.topics import HASH, MERGE, MergedTopics, delete_records
+from merged.topics import HASH, MERGE, MergedTopics, on_both_layouts
 
 NO_RESET = {"auto.offset.reset": "error"}
 LEADER_NOT_AVAILABLE, LOAD_IN_PROGRESS = 5, 14
@@ -82,9 +82,7 @@ def test_a_request_waits_for_a_missing_ledger_once_and_not_for_each_partition(sa
     topics = MergedTopics(sandbox, {"layout": "hash", "partitions": 40}).create(["spr"])
     sandbox.cluster.create_topic(topics.ledger, 2, config=SAFE)
     group, name, numbers = sandbox.name("group"), topics.topic, list(range(40))
-    with Reader(sandbox.cluster.bootstrap, group) as raw:
-        place = TopicPartition(topics.source("spr"), 0, 0)
-        raw.consumer.commit(offsets=[place], asynchronous=False)
+    commit(sandbox.cluster.bootstrap, group, {(topics.source("spr"), 0): 0})
     proxy = topics.serve_replica(wait=False)
     proxy.wait_for_topic(name)
     found = wire.call(proxy.bootstrap, FindCoordinatorRequest(version=3, key=group))
@@ -129,7 +127,7 @@ def test_cuts_are_made_only_for_readers_and_no_faster_than_allowed(sandbox):
     topics.check(reader.records)
 
 
-@pytest.mark.parametrize("layout", [MERGE, HASH], ids=["merge", "hash"])
+@on_both_layouts
 def test_replicas_agree_while_both_cut(sandbox, layout):
     topics = MergedTopics(sandbox, layout).create()
     topics.write(50)
@@ -156,7 +154,7 @@ def test_a_lost_ledger_is_recognised_at_once_over_millions_of_records(sandbox):
             for _ in range(20):
                 connection.call(filler)
     with Reader(proxy.bootstrap) as reader:
-        start, end = reader.consumer.get_watermark_offsets(TopicPartition(topics.topic, 0), 30)
+        start, end = reader.watermarks(topics.topic)
     assert end - start == 3_000_003
 
     proxy.kill()
@@ -184,7 +182,7 @@ def test_replicas_that_lose_their_ledger_make_a_running_consumer_replay(sandbox,
         sandbox.cluster.delete_topics([topics.ledger])
         running.wait_for_log("was lost")
     else:
-        delete_records(sandbox.cluster, [topics.ledger], 1)
+        sandbox.cluster.delete_records(topics.ledger, before=1)
     newcomer = topics.serve_replica()
 
     replay = reader.read(12)
@@ -261,6 +259,7 @@ def test_a_ledger_topic_is_compacted_and_pruned_under_its_replicas(sandbox):
             assert read_all(proxy.bootstrap, topics.topic) == reader.records
     topics.check(reader.records)
 
-    delete_records(cluster, map(topics.source, topics.companies), 40, range(20))
+    for company, partition in itertools.product(topics.companies, range(20)):
+        cluster.delete_records(topics.source(company), before=40, partition=partition)
     wait_until(lambda: not compact(cluster, topics.ledger), "the page to be pruned")
     assert read_all(topics.serve_replica().bootstrap, topics.topic) == reader.records[-6:]

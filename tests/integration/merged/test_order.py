@@ -3,7 +3,6 @@
 import itertools
 
 import pytest
-from confluent_kafka import TopicPartition
 
 from harness import wire
 from harness.batches import batches_of, fetch, fetch_request, leader_address, records_of
@@ -11,14 +10,14 @@ from harness.cluster import Cluster
 from harness.companies import COMPANIES
 from harness.records import CODECS, Reader, Transactions, read_all
 from harness.wait import PATIENCE_S, wait_until
-from merged.topics import BOTH, FIRST_MS, MergedTopics
+from merged.topics import FIRST_MS, MergedTopics, on_both_layouts
 
 OFFSET_OUT_OF_RANGE = 1
 
 
 def ends(proxy, topic, partition=0):
     with Reader(proxy.bootstrap) as reader:
-        return reader.consumer.get_watermark_offsets(TopicPartition(topic, partition), PATIENCE_S)
+        return reader.watermarks(topic, partition)
 
 
 def test_nine_companies_interleave_by_time_in_one_partition_with_dense_offsets(sandbox):
@@ -45,7 +44,7 @@ def test_source_partitions_flow_by_their_number(sandbox):
     topics.check(read_all(topics.serve().bootstrap, topics.topic))
 
 
-@pytest.mark.parametrize(**BOTH)
+@on_both_layouts
 def test_offsets_are_the_same_live_in_a_replay_and_after_a_crash(sandbox, layout):
     topics = MergedTopics(sandbox, layout).create()
     topics.write(300, padding=b"." * 100)
@@ -91,7 +90,7 @@ def test_a_long_poll_is_answered_when_a_record_comes(sandbox):
     assert fetched.high_watermark == end + 1
 
 
-@pytest.mark.parametrize(**BOTH)
+@on_both_layouts
 def test_an_open_transaction_holds_only_its_own_company(sandbox, layout):
     topics = MergedTopics(sandbox, layout).create()
     proxy = topics.serve()
@@ -128,7 +127,7 @@ def test_offsets_by_time_skip_nothing_that_late(sandbox):
         assert through_proxy.offset(topics.topic, timestamp=time_ms) == first
 
 
-@pytest.mark.parametrize(**BOTH)
+@on_both_layouts
 def test_a_client_that_takes_no_marker_reads_past_a_long_filtered_stretch(sandbox, layout):
     topics = MergedTopics(sandbox, layout).create()
     dropped = [r.replace(value=b'{"KEEP": 0}') for r in topics.make(4000)]

@@ -1,12 +1,9 @@
 """Sources that appear, grow, move, expire, compact, vanish and come back."""
 
-import pytest
-from confluent_kafka import TopicPartition
-
 from harness.batches import fetch
 from harness.records import Reader, read_all
-from harness.wait import PATIENCE_S, wait_until
-from merged.topics import BOTH, MergedTopics, delete_records
+from harness.wait import wait_until
+from merged.topics import MergedTopics, on_both_layouts
 
 OFFSET_OUT_OF_RANGE = 1
 NO_RESET = {"auto.offset.reset": "error"}
@@ -16,7 +13,7 @@ def of_company(records, company):
     return [record for record in records if record.value.startswith(company.encode())]
 
 
-@pytest.mark.parametrize(**BOTH)
+@on_both_layouts
 def test_a_company_and_a_partition_that_come_later_are_read_from_their_start(sandbox, layout):
     topics = MergedTopics(sandbox, layout).create(["spr"])
     topics.write(3, ["spr"])
@@ -66,12 +63,12 @@ def test_expiry_inside_a_batch_moves_the_log_start_and_no_offset(sandbox):
     before = read_all(proxy.bootstrap, topics.topic)
 
     for company, count in [("spr", 4), ("ron", 10), ("acr", 2)]:
-        delete_records(sandbox.cluster, [topics.source(company)], count)
+        sandbox.cluster.delete_records(topics.source(company), before=count)
     left = {*of_company(before, "spr")[4:], *of_company(before, "acr")[2:]}
     after = [record for record in before if record in left]
 
     reader = sandbox.enter(Reader(proxy.bootstrap, config=NO_RESET))
-    span = reader.consumer.get_watermark_offsets(TopicPartition(topics.topic, 0), PATIENCE_S)
+    span = reader.watermarks(topics.topic)
     assert span == (after[0].offset, before[-1].offset + 1)
     assert reader.assign(topics.topic, {0: before[0].offset}).read_to_end() == after
 
@@ -103,7 +100,7 @@ def test_compaction_leaves_gaps_and_moves_no_offset(sandbox):
     assert read_all(proxy.bootstrap, topics.topic) == left
 
 
-@pytest.mark.parametrize(**BOTH)
+@on_both_layouts
 def test_a_deleted_source_stalls_nobody_and_its_successor_gets_new_offsets(sandbox, layout):
     topics = MergedTopics(sandbox, layout).create()
     topics.write(5)

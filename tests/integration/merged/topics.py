@@ -2,18 +2,15 @@
 
 import itertools
 
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AdminClient
-from core.plain import PlainTopics
-from kafka.partitioner import murmur2
+import pytest
 
-from harness.records import Record, new_producer, send
-from harness.wait import PATIENCE_S
+from core.plain import PlainTopics
+from harness.records import Record, new_producer, partition_of_key, send
 
 FIRST_MS = 1_700_000_000_000
 MERGE = {"layout": "merge", "partitions": 1}
 HASH = {"layout": "hash", "partitions": 3}
-BOTH = {"argnames": "layout", "argvalues": [MERGE, HASH], "ids": ["merge", "hash"]}
+on_both_layouts = pytest.mark.parametrize("layout", [MERGE, HASH], ids=["merge", "hash"])
 
 
 def by_source(records):
@@ -23,13 +20,6 @@ def by_source(records):
         company, partition, _ = record.value.split(b" ", 2)
         found.setdefault((company.decode(), int(partition)), []).append(record.value)
     return found
-
-
-def delete_records(cluster, topics, before, partitions=(0,)):
-    admin = AdminClient({"bootstrap.servers": cluster.bootstrap})
-    places = [TopicPartition(topic, p, before) for topic in topics for p in partitions]
-    for done in admin.delete_records(places).values():
-        done.result(PATIENCE_S)
 
 
 class MergedTopics(PlainTopics):
@@ -79,9 +69,9 @@ class MergedTopics(PlainTopics):
 
     def partition_of(self, record):
         company = record.topic.rsplit(".", 1)[1]
-        number = record.partition * len(self.companies) + self.companies.index(company)
         if self.layout["layout"] == "hash":
-            number = murmur2(company.encode() + b":" + record.key) & 0x7FFFFFFF
+            return partition_of_key(company.encode() + b":" + record.key, self.layout["partitions"])
+        number = record.partition * len(self.companies) + self.companies.index(company)
         return number % self.layout["partitions"]
 
     def check(self, received, written=None):

@@ -1,18 +1,17 @@
 """A table that ksqlDB unifies today, a route that does the same, and the commands on both."""
 
+import collections
 import json
 import struct
 import subprocess
 
 import yaml
-from confluent_kafka import TopicPartition
-from kafka.partitioner import murmur2
 
 from harness import debezium
 from harness.companies import COMPANIES
 from harness.process import spawn
-from harness.proxy import BINARY, kfanin
-from harness.records import Reader, produce
+from harness.proxy import BINARY, assert_no_sanitizer_report, kfanin
+from harness.records import Reader, partition_of_key, produce
 
 OLD_PARTITIONS = 3
 LIKE_KSQL = {
@@ -61,12 +60,15 @@ class Commands:
         return report
 
     def report_with_interlude(self, command, options, progress, interlude):
-        """Calls `interlude` once the command has shown this progress."""
+        """Calls `interlude` once the command has shown this progress. It must then succeed."""
         argv = [BINARY, command, "-c", self.write_table(), *options, "--json"]
         with spawn(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
             assert any(progress in line for line in running.stderr)
             interlude()
-            return json.loads(running.communicate()[0])
+            output, errors = running.communicate()
+        assert_no_sanitizer_report(errors)
+        assert running.returncode == 0, output + errors
+        return json.loads(output)
 
 
 class Pilot(Commands):
@@ -110,7 +112,7 @@ class Pilot(Commands):
                 strict=True,
             )
         )
-        partition = (murmur2(key or b"") & 0x7FFFFFFF) % OLD_PARTITIONS
+        partition = partition_of_key(key or b"", OLD_PARTITIONS)
         return record.replace(topic=self.old, key=key, value=value, partition=partition)
 
     def copy(self, records):
@@ -126,16 +128,18 @@ class Pilot(Commands):
         return self.report("cutover", *arguments, status=status)
 
 
-def commit(bootstrap, group, offsets, metadata=""):
-    """Takes {(topic, partition): offset}."""
-    with Reader(bootstrap, group) as reader:
-        places = [TopicPartition(*place, offset, metadata) for place, offset in offsets.items()]
-        assert not any(p.error for p in reader.consumer.commit(offsets=places, asynchronous=False))
+def drain(bootstrap, group, topic):
+    """The group reads to the end, and commits."""
+    with Reader(bootstrap, group).subscribe(topic) as reader:
+        records = reader.read_to_end()
+        if records:
+            reader.commit()
+        return records
 
 
-def after(records):
-    """The offsets that a group commits once it has read these records."""
-    return {(record.topic, record.partition): record.offset + 1 for record in records}
+def stamps(records):
+    """A record's timestamp identifies it on the sources, the old topic and the virtual one."""
+    return collections.Counter(record.timestamp for record in records)
 
 
 def said(report, text, kind="problems"):

@@ -1,5 +1,6 @@
 """cutover, after queries whose work and commits the tests make themselves."""
 
+import itertools
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions
 from confluent_kafka.admin import AdminClient
-from merged.topics import HASH, MERGE, delete_records
 
-from harness.records import Reader, Record, Transactions, produce, read_all
+from harness.records import Reader, Record, Transactions, after, commit, produce, read_all
 from harness.wait import wait_until
-from migration.pilot import OLD_PARTITIONS, Commands, Pilot, after, commit, said
+from merged.topics import on_both_layouts
+from migration.pilot import OLD_PARTITIONS, Commands, Pilot, drain, said, stamps
 
 
 def run_queries(pilot, records):
@@ -21,18 +22,6 @@ def run_queries(pilot, records):
         own = [record for record in records if pilot.sources.company_of(record) == company]
         if own:
             commit(pilot.bootstrap, pilot.query_group(company), after(own))
-
-
-def stamps(records):
-    return sorted(record.timestamp for record in records)
-
-
-def read_as_group(proxy, group, topic):
-    with Reader(proxy.bootstrap, group).subscribe(topic) as reader:
-        records = reader.read_to_end()
-        if records:
-            reader.commit()
-        return records
 
 
 def on_sources(pilot):
@@ -72,13 +61,13 @@ def test_a_second_run_does_not_rewind_a_group_that_has_moved_on(sandbox, pilot):
     from_groups(pilot, "--execute")
     from_groups(pilot, "--execute")
     proxy = sandbox.proxy(pilot.table)
-    records = read_as_group(proxy, pilot.group, pilot.topic)
+    records = drain(proxy.bootstrap, pilot.group, pilot.topic)
     assert stamps(records) == stamps(pilot.sources.written[12:])
     assert said(from_groups(pilot, "--execute", status=1), "has another position")
     assert on_sources(pilot) == [{0: 10}, {0: 10}]
 
 
-@pytest.mark.parametrize("layout", [MERGE, HASH], ids=["merge", "hash"])
+@on_both_layouts
 def test_a_merged_layout_repeats_only_what_follows_the_first_unread_record(sandbox, layout):
     pilot = Pilot(sandbox, **layout)
     proxy = sandbox.proxy(pilot.table)
@@ -92,12 +81,12 @@ def test_a_merged_layout_repeats_only_what_follows_the_first_unread_record(sandb
     run_queries(pilot, bursts[0] + bursts[1] + bursts[3])
 
     assert said(from_groups(pilot, "--execute"), "repeat", "warnings")
-    records = read_as_group(proxy, pilot.group, pilot.topic)
+    records = drain(proxy.bootstrap, pilot.group, pilot.topic)
     assert stamps(records) == stamps(bursts[2] + bursts[3] + bursts[4])
-    assert read_as_group(proxy, pilot.group, pilot.topic) == []
+    assert drain(proxy.bootstrap, pilot.group, pilot.topic) == []
 
 
-@pytest.mark.parametrize("layout", [MERGE, HASH], ids=["merge", "hash"])
+@on_both_layouts
 def test_a_merged_layout_needs_no_ledger_yet(sandbox, layout):
     pilot = Pilot(sandbox, **layout)
     run_queries(pilot, pilot.sources.write(10))
@@ -113,9 +102,9 @@ def test_a_merged_layout_needs_no_ledger_yet(sandbox, layout):
         return [(g["group"], g["lag"]) for g in json.loads(proxy.get("/status")[1])["groups"]]
 
     wait_until(lambda: lags() == [(pilot.group, 0)], "the status to show the group, with no lag")
-    assert read_as_group(proxy, pilot.group, pilot.topic) == []
+    assert drain(proxy.bootstrap, pilot.group, pilot.topic) == []
     later = pilot.sources.write(3)
-    assert stamps(read_as_group(proxy, pilot.group, pilot.topic)) == stamps(later)
+    assert stamps(drain(proxy.bootstrap, pilot.group, pilot.topic)) == stamps(later)
 
 
 def test_routes_over_one_source_move_and_return_one_by_one(sandbox):
@@ -138,9 +127,9 @@ def test_routes_over_one_source_move_and_return_one_by_one(sandbox):
     saved = cutover("a", "--from-groups", sandbox.name("query_a"))["saved"]
     cutover("b", "--from-groups", sandbox.name("query_b"))
     proxy = sandbox.proxy(commands.table)
-    assert [r.offset for r in read_as_group(proxy, group, sandbox.name("a"))] == [4, 6, 8, 10]
+    assert [r.offset for r in drain(proxy.bootstrap, group, sandbox.name("a"))] == [4, 6, 8, 10]
     assert cutover("a", "--restore", saved)["offsets"][0]["after"] is None
-    assert [r.offset for r in read_as_group(proxy, group, sandbox.name("b"))] == [9, 11]
+    assert [r.offset for r in drain(proxy.bootstrap, group, sandbox.name("b"))] == [9, 11]
 
 
 def test_an_active_group_or_query_is_refused_even_by_force(sandbox, pilot):
@@ -161,14 +150,11 @@ def test_a_query_that_is_said_to_be_paused_is_watched(pilot):
     stopping = threading.Event()
 
     def keep_committing():
-        for offset in range(7, 1000):
-            commit(
-                pilot.bootstrap,
-                pilot.query_group("spr"),
-                {(pilot.sources.source("spr"), 0): offset},
-            )
-            if stopping.wait(0.5):
-                return
+        with Reader(pilot.bootstrap, pilot.query_group("spr")) as reader:
+            for offset in itertools.count(7):
+                reader.commit({(pilot.sources.source("spr"), 0): offset})
+                if stopping.wait(0.1):
+                    return
 
     with ThreadPoolExecutor(1) as pool:
         query = pool.submit(keep_committing)
@@ -205,7 +191,7 @@ def test_records_in_a_repartition_topic_are_not_done(sandbox, pilot):
 
 
 def test_offsets_lost_to_retention_are_refused(sandbox, pilot):
-    delete_records(sandbox.cluster, [pilot.sources.source("ron")], 8)
+    sandbox.cluster.delete_records(pilot.sources.source("ron"), before=8)
     assert said(from_groups(pilot, "--execute", status=1), "is lost to retention")
     assert said(pilot.cutover("--from-topic", pilot.old, status=1), "lost to retention")
     assert on_sources(pilot) == [{}, {}]
@@ -229,7 +215,7 @@ def test_by_timestamp_it_repeats_the_stated_overlap(sandbox, pilot):
         "since": "2026-01-01T00:00:08.000Z",
         "until": "2026-01-01T00:00:11.000Z",
     }
-    records = read_as_group(sandbox.proxy(pilot.table), pilot.group, pilot.topic)
+    records = drain(sandbox.proxy(pilot.table).bootstrap, pilot.group, pilot.topic)
     assert stamps(records) == stamps(pilot.sources.written[8:])
 
 

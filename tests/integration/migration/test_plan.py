@@ -7,9 +7,9 @@ from confluent_kafka import Consumer
 
 from harness import debezium
 from harness.companies import origins
-from harness.records import Record, produce, read_all
+from harness.records import Record, commit, produce, read_all
 from harness.wait import wait_until
-from migration.pilot import Commands, Pilot, commit, said
+from migration.pilot import Commands, Pilot, said
 
 COMPANIES = ["spr", "ron", "acr"]
 TABLES = ["SAME", "ORDER", "WIDER", "UNITS", "PARTIAL", "TEXT"]

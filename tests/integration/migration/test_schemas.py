@@ -7,7 +7,6 @@ import subprocess
 import pytest
 import yaml
 from confluent_kafka.schema_registry import SchemaRegistryClient
-from merged.topics import delete_records
 
 from harness import debezium
 from harness.apicurio import Apicurio
@@ -113,7 +112,7 @@ def test_a_version_whose_records_have_expired_does_not_count(sandbox, sources, c
     sources.set_columns("spr", debezium.COLUMNS)
     sources.write(1)
     commands.report("schemas", status=1)
-    delete_records(sandbox.cluster, [sources.source("spr")], 1)
+    sandbox.cluster.delete_records(sources.source("spr"), before=1)
     assert summary(commands.report("schemas")) == [(s, "new", COMPANIES) for s in ("key", "value")]
 
 

@@ -1,6 +1,5 @@
 """The whole migration, with Kafka Streams in ksqlDB's place and producers that never stop."""
 
-import collections
 import threading
 
 import pytest
@@ -8,10 +7,10 @@ import pytest
 from harness import debezium
 from harness.records import Reader, new_producer, send
 from harness.wait import wait_until
-from migration.pilot import OLD_PARTITIONS, Pilot, said
+from migration.pilot import OLD_PARTITIONS, Pilot, drain, said, stamps
 
 COMPANIES = ["spr", "ron", "acr"]
-MOST_ROUNDS = 3000
+TIMEOUT_S, PAUSE_S = 400, 0.08
 
 
 class Producers:
@@ -34,13 +33,13 @@ class Producers:
         self._thread.join()
 
     def _run(self):
-        for _ in range(MOST_ROUNDS):
+        for _ in range(int(TIMEOUT_S / PAUSE_S)):
             changes = self._sources.changes(1)
             self._sources.write(
                 [change.replace(partition=change.key["NUM_OS"] % 2) for change in changes],
                 send=lambda records: send(self._producer, records),
             )
-            if self._stopping.wait(0.08):
+            if self._stopping.wait(PAUSE_S):
                 return
 
     def wait_for_more(self):
@@ -69,18 +68,7 @@ def start_queries(clients, pilot):
     return list(map(start, COMPANIES))
 
 
-def stamps(records):
-    return collections.Counter(record.timestamp for record in records)
-
-
-def drain(bootstrap, group, topic):
-    with Reader(bootstrap, group).subscribe(topic) as reader:
-        records = reader.read_to_end()
-        reader.commit()
-        return records
-
-
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(TIMEOUT_S)
 def test_a_table_moves_from_a_running_union_and_back(sandbox, clients):
     pilot = Pilot(sandbox, COMPANIES, source_partitions=2)
     sources = pilot.sources

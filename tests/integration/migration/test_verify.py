@@ -1,12 +1,10 @@
 """verify, against an old topic that the tests write as ksqlDB would, or wrongly."""
 
-import re
 import resource
 
 import pytest
-from merged.topics import delete_records
 
-from harness.proxy import BINARY
+from harness.proxy import is_sanitized
 from harness.records import Record, Transactions, produce
 from migration.pilot import Commands, Pilot, said
 
@@ -100,7 +98,7 @@ def test_the_window_leaves_out_earlier_faults_and_bears_later_timestamps(pilot):
 
 def test_expired_records_are_pointed_out(sandbox, pilot):
     pilot.copy(pilot.sources.write(6))
-    delete_records(sandbox.cluster, [pilot.sources.source("spr")], 2)
+    sandbox.cluster.delete_records(pilot.sources.source("spr"), before=2)
     report = pilot.verify(*NO_WAIT, status=1)
     assert findings(report) == {("spr", "extra"): 2}
     assert said(report, f"{pilot.sources.source('spr')} may have expired", "warnings")
@@ -162,9 +160,9 @@ def test_memory_does_not_grow_with_the_size_of_the_records(sandbox):
     def limit_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (count * size // 2,) * 2)
 
-    # A sanitizer reserves terabytes, so it runs without the limit.
-    is_sanitized = re.search(rb"__[at]san_init", BINARY.read_bytes())
-    report = commands.report("verify", *options, preexec_fn=None if is_sanitized else limit_memory)
+    report = commands.report(
+        "verify", *options, preexec_fn=None if is_sanitized() else limit_memory
+    )
     assert report["total"]["same"] == count
 
 

@@ -1,4 +1,4 @@
-"""What the admin port says, and a way to give it something to say."""
+"""What the admin port says."""
 
 import json
 import re
@@ -6,7 +6,6 @@ import re
 from harness.cache import ROOT
 
 MONITORING = ROOT / "examples" / "monitoring"
-SECRET = b"contents that no page may show"
 
 
 def samples(proxy):
@@ -35,14 +34,6 @@ def status(proxy, groups=False):
     code, text = proxy.get("/status" if groups else "/status?groups=false")
     assert code == 200
     return json.loads(text)
-
-
-def write_around_a_bad_record(table, company="ron"):
-    """Three good records, one whose key is not Avro, and three more. Returns the three parts."""
-    records = table.changes(7, [company])
-    records[3] = records[3].replace(key=SECRET)
-    written = table.write(records)
-    return written[:3], written[3], written[4:]
 
 
 def wait_for_hold(proxy, table, company="ron"):

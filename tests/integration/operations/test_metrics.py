@@ -8,8 +8,8 @@ import time
 import pytest
 import requests
 import yaml
-from core.plain import PlainTopics
 
+from core.plain import PlainTopics
 from harness import wire
 from harness.cache import ROOT
 from harness.ports import HOST, PortBlock, is_listening
@@ -22,7 +22,6 @@ from operations.observe import (
     samples,
     wait_for_hold,
     wait_for_metric,
-    write_around_a_bad_record,
 )
 
 ALERTS = MONITORING / "alerts.yaml"
@@ -33,7 +32,7 @@ DASHBOARD = MONITORING / "dashboard.json"
 def held(module_sandbox):
     """A proxy with a reader that is held at a record of `ron`."""
     table = module_sandbox.company_table(["spr", "ron"]).create()
-    write_around_a_bad_record(table)
+    table.write_around_a_bad_record()
     proxy = module_sandbox.proxy(table.route_table())
     module_sandbox.enter(Reader(proxy.bootstrap)).assign(table.topic).read(3)
     wait_for_hold(proxy, table)
@@ -161,7 +160,7 @@ def test_a_held_partition_s_samples_fire_that_alert_and_no_other(held, tmp_path)
 @pytest.mark.long
 def test_a_held_partition_fires_the_alert_in_a_real_prometheus(held, sandbox):
     proxy, table = held
-    target = {"targets": [f"{HOST}:{proxy.table['admin']['port']}"]}
+    target = {"targets": [f"{HOST}:{proxy.admin_port}"]}
     config = {
         "global": {"scrape_interval": "2s", "evaluation_interval": "2s"},
         "rule_files": [str(ALERTS)],

@@ -1,12 +1,12 @@
 """The status page, in Chromium."""
 
 import pytest
-from core.plain import PlainTopics
 
+from core.plain import PlainTopics
 from harness.browser import Browser
+from harness.companies import BAD_KEY
 from harness.ports import HOST
 from harness.records import Reader
-from operations.observe import SECRET, write_around_a_bad_record
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -19,7 +19,7 @@ def browser(module_sandbox):
 def visit(browser, proxy):
     browser.open("about:blank")
     browser.complaints()
-    browser.open(f"http://{HOST}:{proxy.table['admin']['port']}/")
+    browser.open(f"http://{HOST}:{proxy.admin_port}/")
 
 
 def test_it_draws_flows_holds_and_lag_as_they_change(sandbox, browser):
@@ -31,7 +31,7 @@ def test_it_draws_flows_holds_and_lag_as_they_change(sandbox, browser):
     assert browser.texts("h2") == [table.topic]
     assert browser.texts(".absent .name") == ["acr"]
 
-    _, bad, _ = write_around_a_bad_record(table)
+    _, bad, _ = table.write_around_a_bad_record()
     table.write(table.changes(20, ["spr"]))
 
     rate = browser.wait_for(".flowing[data-origin=spr] .rate")
@@ -42,7 +42,7 @@ def test_it_draws_flows_holds_and_lag_as_they_change(sandbox, browser):
     reader.commit()
     visit(browser, proxy)
     browser.wait_for("tr", f"{sandbox.name('group')}4ron 4")
-    assert SECRET.decode() not in browser.evaluate("document.body.innerHTML")
+    assert BAD_KEY.decode() not in browser.evaluate("document.body.innerHTML")
     assert browser.complaints() == []
 
     proxy.stop()

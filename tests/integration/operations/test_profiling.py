@@ -9,6 +9,7 @@ from harness.cache import ROOT
 from harness.process import run
 from harness.proxy import BINARY
 from harness.records import read_all
+from harness.wait import wait_until
 from operations.observe import metric
 
 STAGES = ["broker_wait", "decompress", "rewrite", "compress", "send"]
@@ -51,11 +52,15 @@ def test_the_probes_are_those_of_the_manual():
 def test_a_profile_of_a_running_proxy_names_its_functions(served, tmp_path):
     _, proxy = served
     command = [ROOT / "perf" / "profile", "-o", tmp_path, "-s", 1, proxy.process.pid]
-    with ThreadPoolExecutor(1) as pool:
-        profile = pool.submit(run, command)
-        while not profile.done():
-            proxy.get("/metrics")
 
-    assert "flame.svg" in profile.result()
-    assert "metrics_write" in (tmp_path / "functions.txt").read_text()
+    def samples_the_busy_function():
+        """A second on a loaded machine may give the proxy too little of the CPU."""
+        with ThreadPoolExecutor(1) as pool:
+            profile = pool.submit(run, command)
+            while not profile.done():
+                proxy.get("/metrics")
+        assert "flame.svg" in profile.result()
+        return "metrics_write" in (tmp_path / "functions.txt").read_text()
+
+    wait_until(samples_the_busy_function, "a profile that names metrics_write")
     assert "metrics_write" in (tmp_path / "flame.svg").read_text()

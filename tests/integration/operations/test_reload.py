@@ -6,19 +6,18 @@ import signal
 
 import pytest
 import yaml
-from core.plain import PlainTopics
 from kafka.protocol.metadata import MetadataRequest
 
+from core.plain import PlainTopics
 from harness import wire
 from harness.companies import origins
-from harness.proxy import kfanin, merged
+from harness.proxy import kfanin, overlaid
 from harness.records import Reader, read_all
 from operations.observe import (
     metric,
     status,
     wait_for_hold,
     wait_for_metric,
-    write_around_a_bad_record,
 )
 
 
@@ -81,7 +80,7 @@ def test_the_swap_of_a_configmap_is_seen(sandbox, topics):
     proxy.table_path.symlink_to("..data/routes.yaml")
     proxy.start()
     for version, name in (("..2", added), ("..3", added + "2")):
-        publish(version, merged(proxy.table, {"routes": with_route(topics, name)}))
+        publish(version, overlaid(proxy.table, {"routes": with_route(topics, name)}))
         proxy.wait_for_topic(name)
 
 
@@ -94,7 +93,7 @@ def test_the_log_settings_change(sandbox, topics):
 
 REFUSED = {
     "slots changes from 3 to 4": {"slots": 4},
-    "origin": {"origins": origins(["ron", "spr", "acr"])},
+    "origin 1 changes from spr to ron": {"origins": origins(["ron", "spr", "acr"])},
     "routes.yaml:": {"no_such_key": 1},
     "restart is needed to change listen.port": {"listen": {"port": 1}},
     "restart is needed to change listen.threads, admin.port": {
@@ -120,7 +119,7 @@ def test_an_unfit_table_is_refused_whole_and_the_old_one_stays(sandbox, topics):
         assert proxy.get("/readyz")[0] == 200
 
     for cause, change in REFUSED.items():
-        table = merged(proxy.table, {**change, "routes": with_route(topics, added)})
+        table = overlaid(proxy.table, {**change, "routes": with_route(topics, added)})
         proxy.table_path.write_text(yaml.safe_dump(table, sort_keys=False))
         expect_refusal(cause)
     proxy.table_path.unlink()
@@ -144,7 +143,7 @@ def test_a_port_for_a_broker_that_has_none_yet_needs_no_restart(sandbox, topics)
 @pytest.mark.parametrize("layout", [{}, {"layout": "merge", "partitions": 1}], ids=str)
 def test_a_held_partition_flows_after_a_reload_to_skip(sandbox, layout):
     table = sandbox.company_table(["spr", "ron"]).create()
-    before, _, after = write_around_a_bad_record(table)
+    before, _, after = table.write_around_a_bad_record()
     proxy = sandbox.proxy(table.route_table(**layout))
     reader = sandbox.enter(Reader(proxy.bootstrap)).assign(table.topic)
     reader.read(3)

@@ -4,15 +4,15 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from merged.topics import HASH, MERGE, MergedTopics, by_source
 
 from harness.balancer import Balancer
 from harness.companies import origins
 from harness.records import Reader, read_all
 from harness.wait import wait_until
+from merged.topics import HASH, MERGE, MergedTopics, by_source
 
 LAYOUTS = {"stack": {}, "merge": MERGE, "hash": HASH}
-WRITES_MAX = 5000
+WRITES_MAX, PAUSE_S = 6000, 0.05  # together they outlast the test's time limit
 
 
 class Scene:
@@ -48,7 +48,7 @@ class Scene:
     def write(self):
         for _ in range(WRITES_MAX):
             self.topics.write(10)
-            if self.stopping.wait(0.01):
+            if self.stopping.wait(PAUSE_S):
                 return
 
     def catch_up(self):

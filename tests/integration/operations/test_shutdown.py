@@ -4,11 +4,11 @@ import signal
 import socket
 
 import pytest
-from core.plain import PlainTopics
 from kafka.protocol.admin import DescribeGroupsRequest
 from kafka.protocol.consumer import JoinGroupRequest
 from kafka.protocol.metadata import MetadataRequest
 
+from core.plain import PlainTopics
 from harness import wire
 from harness.batches import fetch_request, leader_address, produce_request
 from harness.ports import is_listening
@@ -33,6 +33,7 @@ def connect(sandbox, address):
 def begin_drain(proxy):
     proxy.process.send_signal(signal.SIGTERM)
     proxy.wait_for_log("stopping on SIGTERM")
+    proxy.wait_for_status("/readyz", 503)
 
 
 def join_request(group, member_id=""):

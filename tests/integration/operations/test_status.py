@@ -5,13 +5,14 @@ import json
 import socket
 
 import pytest
-from core.plain import PlainTopics
 
+from core.plain import PlainTopics
 from harness.cache import ROOT
+from harness.companies import BAD_KEY
 from harness.ports import HOST
 from harness.proxy import Proxy, kfanin
 from harness.records import Reader
-from operations.observe import SECRET, status, wait_for_hold, write_around_a_bad_record
+from operations.observe import status, wait_for_hold
 
 LAYOUTS = {
     "stack": ({}, "1"),
@@ -37,7 +38,7 @@ def rows(result):
 def test_a_hold_is_named_with_its_company_offset_and_cause(sandbox, layout):
     settings, partition = LAYOUTS[layout]
     table = sandbox.company_table(["spr", "ron"]).create()
-    _, bad, _ = write_around_a_bad_record(table)
+    _, bad, _ = table.write_around_a_bad_record()
     proxy = sandbox.proxy(table.route_table(**settings))
     sandbox.enter(Reader(proxy.bootstrap)).assign(table.topic).read(3)
     wait_for_hold(proxy, table)
@@ -55,14 +56,14 @@ def test_a_hold_is_named_with_its_company_offset_and_cause(sandbox, layout):
     assert hold.items() >= wanted.items()
     assert as_text.stdout.count(f"held: {table.topic} partition {partition}, origin ron") == 1
     assert f"at {bad.topic} partition 0 offset {bad.offset}\n  cause: {cause}\n" in as_text.stdout
-    assert SECRET.decode() not in as_json.stdout + proxy.get("/metrics")[1]
+    assert BAD_KEY.decode() not in as_json.stdout + proxy.get("/metrics")[1]
 
 
 def test_each_partition_s_source_is_listed(sandbox):
     topics = PlainTopics(sandbox).create(["spr"], partitions=2).create(["acr"])
     proxy = topics.serve()
 
-    result = kfanin("status", "--admin", f"{HOST}:{proxy.table['admin']['port']}")
+    result = kfanin("status", "--admin", f"{HOST}:{proxy.admin_port}")
 
     assert result.returncode == 0
     assert rows(result)[1:5] == [
@@ -140,11 +141,20 @@ def test_bad_usage_is_explained(tmp_path):
         assert (result.returncode, hint in result.stderr) == (2, True), result.stderr
 
 
+def test_the_admin_port_is_on_loopback_alone_by_default(sandbox):
+    proxy = PlainTopics(sandbox).serve()
+    assert "host" not in proxy.table["admin"]
+
+    # A socket on every address would take this too.
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.2", proxy.admin_port))
+
+
 def test_requests_that_are_abandoned_or_would_write_do_no_harm(sandbox):
     proxy = PlainTopics(sandbox).serve()
 
     def send(method):
-        connection = socket.create_connection((HOST, proxy.table["admin"]["port"]))
+        connection = socket.create_connection((HOST, proxy.admin_port))
         connection.sendall(f"{method} /status HTTP/1.1\r\nHost: here\r\n\r\n".encode())
         return connection
 

@@ -1,8 +1,12 @@
-"""Raw requests, written as nested dictionaries."""
+"""Raw logins and requests. The requests are written as nested dictionaries."""
 
+import base64
+import json
 import struct
+import time
 from uuid import UUID
 
+from kafka.net.sasl.scram import ScramClient
 from kafka.protocol import admin, consumer, metadata, producer, sasl
 
 from harness import wire
@@ -26,8 +30,8 @@ def connect(address, context=None, server_name=None):
     return connection
 
 
-def handshake(connection, version=1):
-    request = sasl.SaslHandshakeRequest(version=version, mechanism="PLAIN")
+def handshake(connection, version=1, mechanism="PLAIN"):
+    request = sasl.SaslHandshakeRequest(version=version, mechanism=mechanism)
     assert connection.call(request).error_code == 0
 
 
@@ -35,10 +39,28 @@ def plain_token(user):
     return f"\0{user}\0{user}-secret".encode()
 
 
-def log_in(connection, user):
-    handshake(connection)
-    reply = connection.call(sasl.SaslAuthenticateRequest(version=1, auth_bytes=plain_token(user)))
-    assert reply.error_code == 0, reply.error_message
+def _bearer_token(user):
+    """An unsigned JWT, which a broker accepts unless it is given a validator."""
+    parts = [{"alg": "none"}, {"sub": user, "exp": time.time() + 3600}]
+    header, claims = (base64.urlsafe_b64encode(json.dumps(p).encode()).rstrip(b"=") for p in parts)
+    return b"n,,\1auth=Bearer %s.%s.\1\1" % (header, claims)
+
+
+def log_in(connection, user, mechanism="PLAIN"):
+    def exchange(token):
+        reply = connection.call(sasl.SaslAuthenticateRequest(version=1, auth_bytes=token))
+        assert reply.error_code == 0, reply.error_message
+        return reply.auth_bytes
+
+    handshake(connection, mechanism=mechanism)
+    if mechanism == "PLAIN":
+        exchange(plain_token(user))
+    elif mechanism == "OAUTHBEARER":
+        assert not exchange(_bearer_token(user)), "a challenge is this mechanism's refusal"
+    else:
+        scram = ScramClient(user, f"{user}-secret", mechanism)
+        scram.process_server_first_message(exchange(scram.first_message()))
+        scram.process_server_final_message(exchange(scram.final_message()))
     return connection
 
 

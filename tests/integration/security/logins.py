@@ -8,15 +8,14 @@ import pytest
 from confluent_kafka import KafkaException
 from kafka.protocol import sasl
 
-from harness.proxy import kfanin, merged
+from harness.proxy import kfanin, overlaid
 from harness.records import read_all
+from security import asking
+from security.certificates import Authority
+from security.secured import LAYOUTS, MECHANISMS, SCRAM, SESSION_MS
 
-from . import asking
-from .certificates import Authority
-from .secured import LAYOUTS, SCRAM, SESSION_MS
 
-
-@pytest.mark.parametrize("mechanism", ["PLAIN", *SCRAM, "OAUTHBEARER"])
+@pytest.mark.parametrize("mechanism", MECHANISMS)
 def test_each_mechanism_passes_through_with_its_users_rights(secured, proxy, mechanism):
     for layout in LAYOUTS:
         topic = f"{layout}.ORDERS"
@@ -75,7 +74,7 @@ def test_nothing_is_answered_before_the_login_is_complete(secured, start, stage)
 
 
 def test_a_client_that_never_logs_in_is_dropped_but_a_quiet_user_is_not(secured, start):
-    proxy = start(secured.table(), limits={"handshake_ms": 1500, "login_request_bytes": 2000})
+    proxy = start(secured.table(), limits={"handshake_ms": 4000, "login_request_bytes": 2000})
     with (
         secured.connect(proxy.bootstrap, "reader") as user,
         secured.connect(proxy.bootstrap) as stranger,
@@ -120,7 +119,7 @@ def test_a_refused_proxy_says_why_and_is_not_ready(secured, start, upstream, cau
 
 def test_a_brokers_host_name_is_checked_unless_verify_is_off(secured, start):
     by_name = secured.cluster.listener_address("SECURE").replace("127.0.0.1", "localhost")
-    table = merged(secured.table(), {"upstream": {"bootstrap": by_name}})
+    table = overlaid(secured.table(), {"upstream": {"bootstrap": by_name}})
     start(table, wait=False).wait_for_log("hostname mismatch")
     start(table, upstream={"tls": {"verify": False}}).wait_for_log("can pose as the server")
 

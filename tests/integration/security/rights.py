@@ -9,10 +9,9 @@ from kafka.protocol import admin, consumer
 
 from harness.records import Reader, read_all
 from harness.wait import wait_until
-
-from . import asking
-from .asking import DENIED, build
-from .secured import COMPANIES, LAYOUTS
+from security import asking
+from security.asking import DENIED, build
+from security.secured import COMPANIES, LAYOUTS, MECHANISMS
 
 RIGHTS_LIFETIME_S = 5
 
@@ -28,9 +27,9 @@ def find(secured, proxy, layout):
     return name, topic.topic_id, [0, 1], start, f"group-{uuid.uuid4()}"
 
 
-def ask_all(secured, proxy, user, topic):
+def ask_all(secured, proxy, user, topic, mechanism="PLAIN"):
     """{API: (reply, its bytes)}"""
-    with secured.connect(proxy.bootstrap, user) as connection:
+    with secured.connect(proxy.bootstrap, user, mechanism) as connection:
         return {
             api: (connection.call(request), connection.last_frame)
             for api, request in asking.about_topic(*topic).items()
@@ -42,12 +41,13 @@ def errors_by_partition(reply):
     return [p.error_code for p in sorted(topic.partitions, key=lambda p: p.partition_index)]
 
 
+@pytest.mark.parametrize("mechanism", MECHANISMS)
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("user", ["reader", "partial", "describer", "nobody"])
 def test_a_user_sees_exactly_the_records_and_names_that_the_broker_shows_it(
-    secured, proxy, user, layout
+    secured, proxy, user, layout, mechanism
 ):
-    with secured.connect(secured.cluster.listener_address("SECURE"), user) as broker:
+    with secured.connect(secured.cluster.listener_address("SECURE"), user, mechanism) as broker:
         direct = b""
         for request in [asking.list_topics()] + [
             asking.fetch(secured.source(company), [(0, 0)]) for company in COMPANIES
@@ -62,7 +62,7 @@ def test_a_user_sees_exactly_the_records_and_names_that_the_broker_shows_it(
     if (user, layout) == ("partial", "hash"):  # every partition holds both companies
         allowed.remove(b"secret of spr")
 
-    replies = ask_all(secured, proxy, user, find(secured, proxy, layout))
+    replies = ask_all(secured, proxy, user, find(secured, proxy, layout), mechanism)
     seen = {
         secret: api for api, (_, frame) in replies.items() for secret in secrets if secret in frame
     }

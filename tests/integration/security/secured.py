@@ -9,14 +9,14 @@ from harness.brokers import PATIENT
 from harness.companies import origins
 from harness.records import Record, produce
 from harness.wait import wait_until
-
-from .asking import build, connect, log_in
-from .certificates import Authority
+from security.asking import build, connect, log_in
+from security.certificates import Authority
 
 COMPANIES = ["spr", "ron"]
 LAYOUTS = ["stack", "merge", "hash"]
 SESSION_MS = 3000  # of a login on the listener BRIEF
 SCRAM = ["SCRAM-SHA-256", "SCRAM-SHA-512"]
+MECHANISMS = ["PLAIN", "OAUTHBEARER", *SCRAM]
 USERS = ["proxy", "reader", "partial", "describer", "nobody", "leaver"]
 TOPIC, GROUP = 2, 3
 READ, WRITE, CREATE, DELETE, DESCRIBE, DESCRIBE_CONFIGS = 3, 4, 5, 6, 8, 10
@@ -52,7 +52,7 @@ class Secured:
         settings = PATIENT | {
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
-            "sasl.enabled.mechanisms": ",".join(["PLAIN", "OAUTHBEARER", *SCRAM]),
+            "sasl.enabled.mechanisms": ",".join(MECHANISMS),
             "connection.failed.authentication.delay.ms": 0,
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": store,
@@ -69,7 +69,7 @@ class Secured:
             format_options=[
                 f"--add-scram={mechanism}=[name={user},password={user}-secret]"
                 for mechanism in SCRAM
-                for user in ("proxy", "reader", "partial")
+                for user in USERS
             ],
         )
         self.cluster.create_topics(map(self.source, COMPANIES))
@@ -143,9 +143,9 @@ class Secured:
             "routes": routes,
         }
 
-    def connect(self, address, user=None):
+    def connect(self, address, user=None, mechanism="PLAIN"):
         connection = connect(address, self.authority.trusting())
-        return log_in(connection, user) if user else connection
+        return log_in(connection, user, mechanism) if user else connection
 
     def librdkafka(self, user, mechanism="PLAIN"):
         config = {"security.protocol": "SASL_SSL", "sasl.mechanism": mechanism}

@@ -1,23 +1,20 @@
 """The `limits` section, and requests that would cause far more work than their size."""
 
 import os
-import re
 import resource
 import socket
 import struct
-from pathlib import Path
 
 import pytest
-from core.plain import PlainTopics
 from kafka.protocol import consumer
 
+from core.plain import PlainTopics
 from harness import wire
-from harness.proxy import BINARY
+from harness.proxy import is_sanitized
 from harness.records import Record, produce, read_all
 from harness.wait import wait_until
-
-from . import asking
-from .asking import build
+from security import asking
+from security.asking import build
 
 MIB = 1 << 20
 # docs/limits.md states these.
@@ -36,14 +33,10 @@ def topics(module_sandbox):
 @pytest.fixture
 def many_files():
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    assert limits[1] >= 5000, "the proxy needs two files for each connection: raise `ulimit -Hn`"
     resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
     yield
     resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-
-
-def peak_memory(proxy):
-    status = Path(f"/proc/{proxy.process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
 
 
 def is_served(proxy, topics):
@@ -69,7 +62,7 @@ def test_2000_connections_with_100_never_reading_stay_within_the_bound(sandbox, 
     proxy = sandbox.proxy(table, limits={"memory_mb": MEMORY_MB, "stall_ms": 1000})
     merged_topic = sandbox.name("merged")
     first = read_all(proxy.bootstrap, merged_topic)[0].offset
-    before = peak_memory(proxy)
+    before = proxy.memory_bytes("VmHWM")
 
     ping = asking.list_offsets(topics.topic, [0])
     quiet = [sandbox.enter(wire.Connection(proxy.broker_address(1 + n % 3))) for n in range(1900)]
@@ -88,10 +81,9 @@ def test_2000_connections_with_100_never_reading_stay_within_the_bound(sandbox, 
     assert len(read_all(proxy.bootstrap, merged_topic)) == len(topics.written)
     proxy.wait_for_log("for longer than limits.stall_ms")
 
-    growth = peak_memory(proxy) - before
+    growth = proxy.memory_bytes("VmHWM") - before
     print(f"the peak grew by {growth / MIB:.0f} MiB")
-    # A sanitizer keeps freed memory, and has its own beside the program's.
-    if not re.search(rb"__[at]san_init", BINARY.read_bytes()):
+    if not is_sanitized():
         assert growth < MEMORY_MB * MIB + 2000 * CONNECTION_BYTES
 
 
@@ -129,7 +121,6 @@ def test_connections_over_the_limit_are_refused_until_one_leaves(sandbox, topics
     [
         ({"request_bytes": 1024}, "over the limit of 1024"),
         ({"response_bytes": 4096}, "from the broker: a frame of"),
-        ({"idle_ms": 200}, "no request within limits.idle_ms"),
     ],
 )
 def test_a_connection_over_a_limit_is_closed_with_the_cause(sandbox, topics, limits, cause):
@@ -138,6 +129,13 @@ def test_a_connection_over_a_limit_is_closed_with_the_cause(sandbox, topics, lim
         connection.send(asking.fetch(topics.source("spr"), [(n, 0) for n in range(50)]))
         asking.read_to_close(connection)
     proxy.wait_for_log(cause)
+
+
+def test_an_idle_connection_is_closed(sandbox, topics):
+    proxy = sandbox.proxy(topics.route_table(), limits={"idle_ms": 200})
+    with wire.Connection(proxy.bootstrap) as connection:
+        assert asking.read_to_close(connection) == b""
+    proxy.wait_for_log("no request within limits.idle_ms")
 
 
 def test_running_out_of_descriptors_drops_connections_and_not_the_process(sandbox, topics):
@@ -153,13 +151,14 @@ def test_running_out_of_descriptors_drops_connections_and_not_the_process(sandbo
 
 
 def test_running_out_of_memory_drops_connections_and_not_the_process(sandbox, topics):
-    proxy = sandbox.proxy(topics.route_table(), env={"ASAN_OPTIONS": "allocator_may_return_null=1"})
+    env = {
+        name: f"{os.environ.get(name, '')} allocator_may_return_null=1"
+        for name in ("ASAN_OPTIONS", "TSAN_OPTIONS")
+    }
+    proxy = sandbox.proxy(topics.route_table(), env=env)
     assert is_served(proxy, topics)
     limits = resource.prlimit(proxy.process.pid, resource.RLIMIT_AS)
-    size = (
-        int(Path(f"/proc/{proxy.process.pid}/statm").read_text().split()[0])
-        * resource.getpagesize()
-    )
+    size = proxy.memory_bytes("VmSize")
     resource.prlimit(proxy.process.pid, resource.RLIMIT_AS, (size + 16 * MIB, limits[1]))
     with wire.Connection(proxy.bootstrap) as connection:
         connection.socket.sendall(struct.pack(">i", 100 * MIB))
@@ -177,12 +176,8 @@ def test_repeats_in_a_request_cost_no_more_requests_to_the_broker(sandbox, topic
 
         asked = [{"name": topics.topic, "partition_indexes": [0]}]
         groups = [{"group_id": sandbox.name("group"), "topics": asked}] * 20000
-        assert (
-            len(
-                connection.call(build(consumer.OffsetFetchRequest, version=8, groups=groups)).groups
-            )
-            == 1
-        )
+        reply = connection.call(build(consumer.OffsetFetchRequest, version=8, groups=groups))
+        assert len(reply.groups) == 1
 
         connection.send(asking.fetch(topics.topic, [(0, offset) for offset in range(20000)]))
         assert asking.read_to_close(connection) == b""

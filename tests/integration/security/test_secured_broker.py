@@ -2,9 +2,9 @@
 
 import pytest
 
-from .logins import *  # noqa: F403
-from .rights import *  # noqa: F403
-from .secured import Secured
+from security.logins import *  # noqa: F403
+from security.rights import *  # noqa: F403
+from security.secured import Secured
 
 
 @pytest.fixture(scope="module")

@@ -5,16 +5,15 @@ import ssl
 from pathlib import Path
 
 import pytest
-from core.plain import PlainTopics
 
 from clients.builds import COMMANDS
 from clients.driver import Consumer, Driver
+from core.plain import PlainTopics
 from harness.ports import HOST
 from harness.proxy import kfanin
 from harness.records import Record, by_partition, produce, read_all
-
-from . import asking
-from .certificates import Authority
+from security import asking
+from security.certificates import Authority
 
 
 @pytest.fixture

@@ -13,8 +13,7 @@ import pytest
 
 from harness.cache import ROOT
 from harness.process import run
-
-from .served import assert_serves_the_demo
+from shipping.served import assert_serves_the_demo
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(2400)]
 

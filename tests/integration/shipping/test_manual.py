@@ -8,9 +8,7 @@ import yaml
 
 from harness.cache import ROOT
 from harness.companies import origins
-from harness.proxy import kfanin, merged
-
-from .described import commands
+from harness.proxy import commands, kfanin, overlaid
 
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")])
 FILES = sorted([*ROOT.glob("examples/*.yaml"), *ROOT.glob("docker/**/routes.yaml")])
@@ -46,7 +44,7 @@ def completed(text):
     if {"upstream", "routes"} <= fragment.keys():
         return [text]
     plain_route = {"routes": [{"topic": "orders", "source": "orders_{empresa}"}]}
-    return [yaml.safe_dump(merged(SURROUNDINGS | plain_route, fragment), sort_keys=False)]
+    return [yaml.safe_dump(overlaid(SURROUNDINGS | plain_route, fragment), sort_keys=False)]
 
 
 def table_problems(text, directory):

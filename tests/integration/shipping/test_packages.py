@@ -2,16 +2,15 @@
 
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
 
 from harness.cache import ROOT
 from harness.process import run
-from harness.proxy import BINARY, kfanin
-
-from .described import commands
-from .served import assert_serves_the_demo
+from harness.proxy import BINARY, commands, kfanin
+from shipping.served import assert_serves_the_demo
 
 UNIT = "lib/systemd/system/kfanin.service"
 
@@ -42,7 +41,7 @@ def test_a_clone_installs_and_serves_the_demo_once_it_is_gone(sandbox):
     run(["cmake", "-S", ".", "-B", "build"], cwd=clone)
     run(["cmake", "--build", "build", "--parallel", os.cpu_count()], cwd=clone)
     run(["cmake", "--install", "build", "--prefix", prefix], cwd=clone)
-    run(["rm", "-rf", clone])
+    shutil.rmtree(clone)
 
     assert_serves_the_demo(sandbox, prefix / "bin/kfanin")
 
@@ -51,6 +50,13 @@ def test_the_package_has_the_programs_version_and_needs_its_libraries(package):
     version, depends = (run(["dpkg-deb", "-f", package, key]) for key in ("Version", "Depends"))
     assert f"kfanin {version}" == kfanin("--version").stdout
     assert {"libc6", "libssl3", "libzstd1", "libisal2", "libjansson4"} <= set(depends.split())
+
+
+def test_the_program_is_hardened(unpacked):
+    argv = ["readelf", "--wide", "--segments", "--dynamic", "--dyn-syms"]
+    described = run([*argv, unpacked / "usr/bin/kfanin"])
+    for mark in ("Flags: NOW PIE", "GNU_RELRO", r"GNU_STACK .* RW ", "__stack_chk_fail"):
+        assert re.search(mark, described), mark
 
 
 def test_the_man_page_holds_every_commands_help(unpacked):

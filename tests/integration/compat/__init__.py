@@ -1,0 +1,1 @@
+"""Stock clients, frameworks and tools, through the proxy."""
