@@ -1,7 +1,7 @@
 """The members of one consumer group, watched together."""
 
 from clients.driver import ClientError
-from clients.scene import after
+from harness.records import after
 from harness.wait import wait_until
 
 

@@ -4,9 +4,9 @@ import time
 
 from clients.driver import EARLIEST, LATEST
 from clients.group import Group
-from clients.scene import after, place
+from clients.scene import place
 from clients.table import CLIENTS
-from harness.records import Transactions, by_partition
+from harness.records import Transactions, after, by_partition
 
 TAIL_S = 2
 METADATA = 'checkpoint 7; {"ação": "=,|"}'

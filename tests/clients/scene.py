@@ -5,10 +5,8 @@ import json
 import secrets
 from collections import Counter
 
-from kafka.partitioner import murmur2
-
 from harness.cluster import leaders
-from harness.records import Record, by_partition, new_producer, read_all, send
+from harness.records import Record, by_partition, new_producer, partition_of_key, read_all, send
 from harness.wait import wait_until
 
 # The fourth has no topic at first, so `stack` has an empty partition in the middle.
@@ -118,9 +116,8 @@ class Scene:
         number = self.number(record.topic, record.partition)
         if self.layout == "stack":
             return record.replace(topic=self.topic, key=key, partition=number)
-        if self.layout == "hash":
-            number = murmur2(key) & 0x7FFFFFFF
-        partition = number % self.route["partitions"]
+        count = self.route["partitions"]
+        partition = partition_of_key(key, count) if self.layout == "hash" else number % count
         return record.replace(topic=self.topic, key=key, partition=partition, offset=-1)
 
     def check(self, received, expected):
@@ -140,8 +137,3 @@ class Scene:
 
 def place(record):
     return record.topic, record.partition
-
-
-def after(records):
-    """The offsets to commit once these records are processed."""
-    return {place(record): record.offset + 1 for record in by_partition(records)}

@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from clients.group import Group
-from clients.scene import Scene, after
-from harness.records import Reader, Record
+from clients.scene import Scene
+from harness.records import Reader, Record, after
 from harness.wait import wait_until
 
 READ_COMMITTED = {"isolation.level": "read_committed"}

@@ -4,9 +4,9 @@ import pytest
 
 from clients.driver import ClientError
 from clients.group import Group
-from clients.scene import Scene, after
+from clients.scene import Scene
 from clients.table import cases
-from harness.records import read_all
+from harness.records import after, read_all
 from harness.wait import wait_until
 
 READ_COMMITTED = {"isolation.level": "read_committed"}

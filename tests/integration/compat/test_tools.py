@@ -6,8 +6,8 @@ import re
 import pytest
 
 from clients.group import Group
-from clients.scene import FIRST_MS, Scene, after
-from harness.records import Reader, by_partition, read_all
+from clients.scene import FIRST_MS, Scene
+from harness.records import Reader, after, by_partition, read_all
 
 LAYOUTS = ["stack", "merge", pytest.param("hash", marks=pytest.mark.long)]
 
