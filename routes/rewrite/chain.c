@@ -41,8 +41,11 @@ void chain_deinit(struct chain *chain)
 
 void chain_trim(struct chain *chain)
 {
-    size_t carried = chain->carried[0].capacity + chain->carried[1].capacity;
-    if (chain->scratch.key.capacity + chain->scratch.value.capacity + carried > KEPT_SCRATCH_BYTES)
+    const struct record_scratch *scratch = &chain->scratch;
+    size_t bytes = scratch->key.capacity + scratch->value.capacity + scratch->headers.capacity +
+                   scratch->avro.capacity + select_scratch_bytes(scratch->select) +
+                   chain->carried[0].capacity + chain->carried[1].capacity;
+    if (bytes > KEPT_SCRATCH_BYTES)
         chain_deinit(chain);
 }
 

@@ -157,6 +157,17 @@ void select_scratch_free(struct select_scratch *scratch)
     free(scratch);
 }
 
+size_t select_scratch_bytes(const struct select_scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+    const struct sql_run *run = &scratch->reading.run;
+    size_t bytes = run->arena.allocated + run->arena.adopted + run->text.capacity;
+    for (size_t side = 0; side < SELECT_SIDES; side++)
+        bytes += scratch->buffers[side][0].capacity + scratch->buffers[side][1].capacity;
+    return bytes;
+}
+
 static bool passes(const struct select_plan *plan, struct reading *reading)
 {
     if (reading->bodies[SELECT_VALUE].data)

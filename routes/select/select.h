@@ -75,6 +75,8 @@ MUST_USE json_t *select_json_schema(const struct select_plan *plan, enum select_
 /* One for each thread. */
 MUST_USE struct select_scratch *select_scratch_new(void);
 void select_scratch_free(struct select_scratch *scratch);
+/* The memory that it keeps between records. Takes NULL. */
+size_t select_scratch_bytes(const struct select_scratch *scratch);
 
 /*
  * On SELECT_KEEP, replaces the bodies of the sides that the plan makes. A new body may be null, and
