@@ -59,8 +59,8 @@ bool client_fetch(struct task *task, struct client *client, struct fetch_call *f
         return error_set(error, "broker %d is older than Kafka 3.1, which merged layouts need",
                          fetch->broker_id);
     if (response->error_code != KAFKA_OK)
-        return error_set(error, "broker %d answered Fetch with error %d", fetch->broker_id,
-                         response->error_code);
+        return error_set(error, "broker %d answered Fetch with %s", fetch->broker_id,
+                         kafka_error_describe(response->error_code).text);
     FOR_EACH(topic, response->topics) {
         FOR_EACH(partition, topic->partitions) {
             struct fetch_query *query =

@@ -57,9 +57,9 @@ static bool check_code(struct attempt *attempt, int16_t code, struct slice group
         meaning = ": an open transaction holds its offsets";
     else if (code == KAFKA_OFFSET_METADATA_TOO_LARGE)
         meaning = ": raise the brokers' offset.metadata.max.bytes";
-    return error_set(attempt->error, "%s%s%.*s gave error %d%s",
+    return error_set(attempt->error, "%s%s%.*s gave %s%s",
                      api_find((int16_t)attempt->call.api)->name, group_id.data ? " of group " : "",
-                     SLICE_ARGS(group_id), code, meaning);
+                     SLICE_ARGS(group_id), kafka_error_describe(code).text, meaning);
 }
 
 static bool may_retry(struct attempt *attempt)

@@ -54,7 +54,7 @@ static struct slice swap_tokens(struct login *login, struct slice token)
     if (!response)
         return SLICE_NULL;
     if (response->error_code != KAFKA_OK) {
-        error_set(login->error, "error %d, %.*s", response->error_code,
+        error_set(login->error, "%s: %.*s", kafka_error_describe(response->error_code).text,
                   SLICE_ARGS(response->error_message));
         return SLICE_NULL;
     }

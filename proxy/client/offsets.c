@@ -33,9 +33,9 @@ static size_t take_answers(const struct inquiry *inquiry, const struct partition
                 query->found_timestamp_ms = partition->timestamp;
                 answered++;
             } else {
-                error_set(inquiry->error, "ListOffsets of %.*s partition %d gave error %d",
+                error_set(inquiry->error, "ListOffsets of %.*s partition %d gave %s",
                           SLICE_ARGS(topic->name), partition->partition_index,
-                          partition->error_code);
+                          kafka_error_describe(partition->error_code).text);
             }
         }
     }

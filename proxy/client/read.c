@@ -98,7 +98,8 @@ static enum visit fetch_once(struct task *task, struct client *client, struct re
         error_set(reading->error, "not authorized to read it");
         return fail(reading);
     default:
-        error_set(reading->error, "Fetch gave error %d", query.answer->error_code);
+        error_set(reading->error, "Fetch gave %s",
+                  kafka_error_describe(query.answer->error_code).text);
         return VISIT_NEXT;
     }
 }

@@ -99,7 +99,8 @@ struct snapshot *snapshot_new(struct table *table, const struct metadata_respons
 {
     /* A broker that is still starting answers with an empty cluster. */
     if (metadata->error_code != KAFKA_OK || !metadata->brokers.count) {
-        error_set(error, "the cluster lists no broker (error %d)", metadata->error_code);
+        error_set(error, "the cluster lists no broker: %s",
+                  kafka_error_describe(metadata->error_code).text);
         return NULL;
     }
     struct whole_snapshot *whole = calloc(1, sizeof *whole);

@@ -49,7 +49,7 @@ bool ledger_topic_create(struct task *task, struct client *client, const char *n
     for (size_t i = 0; ok && i < response->topics.count; i++) {
         const struct created_topic *created = &response->topics.items[i];
         if (created->error_code != KAFKA_OK && created->error_code != KAFKA_TOPIC_ALREADY_EXISTS)
-            ok = error_set(error, "error %d %.*s", created->error_code,
+            ok = error_set(error, "%s: %.*s", kafka_error_describe(created->error_code).text,
                            SLICE_ARGS(created->error_message));
     }
     arena_deinit(&arena);
@@ -68,7 +68,8 @@ static bool check_settings(const struct described_resource *topic, size_t replic
                            struct log *log, struct error *error)
 {
     if (topic->error_code != KAFKA_OK)
-        return error_set(error, "can't read its settings: error %d %.*s", topic->error_code,
+        return error_set(error, "can't read its settings: %s: %.*s",
+                         kafka_error_describe(topic->error_code).text,
                          SLICE_ARGS(topic->error_message));
     for (size_t i = 0; i < COUNT_OF(required); i++) {
         struct slice value = setting(topic, required[i].name);

@@ -63,7 +63,7 @@ static const struct metadata_topic *find_or_create(struct topic_store *store, st
         const struct metadata_topic *topic = found->topics.items;
         if (topic->error_code == KAFKA_OK)
             return topic;
-        error_set(error, "Metadata gave error %d", topic->error_code);
+        error_set(error, "Metadata gave %s", kafka_error_describe(topic->error_code).text);
         if (topic->error_code != KAFKA_UNKNOWN_TOPIC_OR_PARTITION || clock_ms() > deadline_ms)
             break;
         if (deadline_ms == NO_DEADLINE) {
@@ -119,7 +119,7 @@ static enum store_status refused(struct topic_store *store, struct task *task, s
                                  ? !uuid_equal(topic->topic_id, id)
                                  : topic->error_code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION);
     arena_deinit(&arena);
-    error_set(error, "%s gave error %d", what, code);
+    error_set(error, "%s gave %s", what, kafka_error_describe(code).text);
     return is_gone ? STORE_GONE : STORE_FAILED;
 }
 
@@ -245,7 +245,8 @@ static bool trim_topic(struct store *base, struct task *task, int64_t position, 
     for (size_t i = 0; response && i < response->topics.count; i++)
         FOR_EACH(partition, response->topics.items[i].partitions)
             if (partition->error_code != KAFKA_OK)
-                ok = error_set(error, "DeleteRecords gave error %d", partition->error_code);
+                ok = error_set(error, "DeleteRecords gave %s",
+                               kafka_error_describe(partition->error_code).text);
     arena_deinit(&arena);
     return ok;
 }

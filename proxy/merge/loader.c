@@ -229,7 +229,7 @@ static bool fetch_source(struct load *load, struct task *task, struct error *err
     if (!answer)
         error_set(error, "the broker is throttling the proxy");
     else if (answer->error_code != KAFKA_OK)
-        error_set(error, "Fetch gave error %d", answer->error_code);
+        error_set(error, "Fetch gave %s", kafka_error_describe(answer->error_code).text);
     return answer && answer->error_code == KAFKA_OK;
 }
 

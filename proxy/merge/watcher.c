@@ -33,7 +33,7 @@ struct watcher {
 static void fail_feed(struct watcher *watcher, struct feed *feed, const char *api, int16_t code)
 {
     struct error cause;
-    error_set(&cause, "%s gave error %d", api, code);
+    error_set(&cause, "%s gave %s", api, kafka_error_describe(code).text);
     feed_note(watcher->topic, feed, cause.text);
     bool is_denied = code == KAFKA_TOPIC_AUTHORIZATION_FAILED;
     feed->watch.retry_ms = clock_ms() + (is_denied ? ASK_TIMEOUT_MS : RETRY_MS);
