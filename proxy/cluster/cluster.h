@@ -6,8 +6,8 @@
 #pragma once
 
 #include "proxy/cluster/snapshot.h"
+#include "proxy/runtime/bell.h"
 #include "proxy/runtime/log.h"
-#include "proxy/runtime/task.h"
 
 struct cluster;
 struct stream;

@@ -1,5 +1,6 @@
 #include "proxy/ledger/ledger.h"
 
+#include "proxy/runtime/bell.h"
 #include "routes/cuts/snapshot.h"
 
 #include <inttypes.h>
@@ -44,18 +45,6 @@ static void lock(struct ledger *ledger)
 static void unlock(struct ledger *ledger)
 {
     pthread_mutex_unlock(ledger->owner.mutex);
-}
-
-bool bell_wait_unlocked(struct bell *bell, pthread_mutex_t *mutex, struct task *task,
-                        int64_t deadline_ms)
-{
-    struct bell_listener listener;
-    bell_listen(bell, &listener, task);
-    pthread_mutex_unlock(mutex);
-    bool is_woken = task_wait(task, deadline_ms);
-    bell_leave(bell, &listener);
-    pthread_mutex_lock(mutex);
-    return is_woken;
 }
 
 static bool await_progress(struct ledger *ledger, struct task *task, int64_t deadline_ms)

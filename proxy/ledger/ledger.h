@@ -44,7 +44,3 @@ MUST_USE bool ledger_catch_up(struct ledger *ledger, struct task *task, int64_t 
 /* After a look-up that was not done: waits until it is worth trying again. */
 MUST_USE bool ledger_retry(struct ledger *ledger, struct task *task, enum lookup result,
                            int64_t deadline_ms);
-
-/* Waits for one ring, or less, with `mutex` let go. False as task_wait is. */
-bool bell_wait_unlocked(struct bell *bell, pthread_mutex_t *mutex, struct task *task,
-                        int64_t deadline_ms);

@@ -17,6 +17,7 @@
 #include "proxy/ledger/ledger.h"
 #include "proxy/merge/cache.h"
 #include "proxy/merge/merge.h"
+#include "proxy/runtime/bell.h"
 #include "routes/cuts/draft.h"
 #include "routes/cuts/lanes.h"
 

@@ -8,6 +8,7 @@
 
 #include "proxy/records/activity.h"
 #include "proxy/records/planner.h"
+#include "proxy/runtime/bell.h"
 
 struct plan_store;
 

@@ -1,12 +1,10 @@
 #include "proxy/runtime/task.h"
 
-#include <assert.h>
 #include <event2/event.h>
 #include <event2/thread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/queue.h>
-#include <time.h>
 
 #include "proxy/runtime/fiber.h"
 
@@ -27,28 +25,6 @@ struct loop {
     pthread_mutex_t mutex; /* guards `tasks`, to which any thread may add */
     LIST_HEAD(, task) tasks;
 };
-
-static int64_t read_clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-int64_t clock_ns(void)
-{
-    return read_clock_ns(CLOCK_MONOTONIC);
-}
-
-int64_t clock_ms(void)
-{
-    return clock_ns() / 1000000;
-}
-
-int64_t clock_wall_ms(void)
-{
-    return read_clock_ns(CLOCK_REALTIME) / 1000000;
-}
 
 static void on_stop(evutil_socket_t fd, short what, void *argument)
 {
@@ -263,45 +239,4 @@ bool task_run_blocking(struct task *task, void (*function)(void *), void *argume
         fiber_suspend(task->fiber);
     pthread_join(thread, NULL);
     return true;
-}
-
-void bell_init(struct bell *bell)
-{
-    pthread_mutex_init(&bell->mutex, NULL);
-    bell->listeners = NULL;
-}
-
-void bell_deinit(struct bell *bell)
-{
-    assert(!bell->listeners);
-    pthread_mutex_destroy(&bell->mutex);
-}
-
-void bell_listen(struct bell *bell, struct bell_listener *listener, struct task *task)
-{
-    pthread_mutex_lock(&bell->mutex);
-    *listener = (struct bell_listener){.task = task, .next = bell->listeners};
-    if (bell->listeners)
-        bell->listeners->previous = listener;
-    bell->listeners = listener;
-    pthread_mutex_unlock(&bell->mutex);
-}
-
-void bell_leave(struct bell *bell, struct bell_listener *listener)
-{
-    pthread_mutex_lock(&bell->mutex);
-    if (listener->next)
-        listener->next->previous = listener->previous;
-    *(listener->previous ? &listener->previous->next : &bell->listeners) = listener->next;
-    pthread_mutex_unlock(&bell->mutex);
-}
-
-void bell_ring(struct bell *bell)
-{
-    pthread_mutex_lock(&bell->mutex);
-    for (struct bell_listener *listener = bell->listeners; listener; listener = listener->next) {
-        listener->rung = true;
-        task_wake(listener->task);
-    }
-    pthread_mutex_unlock(&bell->mutex);
 }

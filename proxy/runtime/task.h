@@ -9,6 +9,7 @@
 #pragma once
 
 #include "protocol/base/error.h"
+#include "proxy/runtime/clock.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -18,18 +19,10 @@ struct event_base;
 struct loop;
 struct task;
 
-#define NO_DEADLINE INT64_MAX
-
 /* Recursion inside a task needs a stated depth limit that fits in this. */
 enum {
     TASK_STACK_BYTES = 1024 * 1024
 };
-
-/* Monotonic time, in which all deadlines are given. */
-int64_t clock_ms(void);
-int64_t clock_ns(void);
-/* Milliseconds since 1970. */
-int64_t clock_wall_ms(void);
 
 MUST_USE struct loop *loop_new(struct error *error);
 /* Cancels the tasks that remain, and runs them to their end. */
@@ -65,28 +58,3 @@ bool task_cancelled(const struct task *task);
  * even if the task is cancelled. False, with the call not made, if no thread could be started.
  */
 MUST_USE bool task_run_blocking(struct task *task, void (*function)(void *), void *argument);
-
-/*
- * A bell wakes tasks on any thread when something has changed. To miss no ring, listen first:
- *
- *     struct bell_listener listener;
- *     bell_listen(bell, &listener, task);
- *     while (!condition() && task_wait(task, deadline_ms)) {}
- *     bell_leave(bell, &listener);
- */
-struct bell_listener {
-    struct task *task;
-    atomic_bool rung; /* for a task that has no other condition to test; it may clear this */
-    struct bell_listener *previous, *next;
-};
-
-struct bell {
-    pthread_mutex_t mutex;
-    struct bell_listener *listeners;
-};
-
-void bell_init(struct bell *bell);
-void bell_deinit(struct bell *bell);
-void bell_listen(struct bell *bell, struct bell_listener *listener, struct task *task);
-void bell_leave(struct bell *bell, struct bell_listener *listener);
-void bell_ring(struct bell *bell);

@@ -1,5 +1,7 @@
 #include "proxy/session/budget.h"
 
+#include "proxy/runtime/bell.h"
+
 #include <stdlib.h>
 #include <sys/resource.h>
 

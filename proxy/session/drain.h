@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proxy/runtime/task.h"
+#include "proxy/runtime/bell.h"
 
 enum {
     /* Under the 10 s that Docker allows, and the 30 s of Kubernetes. */

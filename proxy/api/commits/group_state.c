@@ -1,6 +1,7 @@
 #include "proxy/api/commits/group_state.h"
 
 #include "protocol/base/memo.h"
+#include "proxy/runtime/bell.h"
 
 #include <stdlib.h>
 

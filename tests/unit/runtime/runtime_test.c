@@ -1,8 +1,8 @@
 /* Tasks record what they see, and the test asserts afterwards: cmocka can't jump off their stacks.
  */
 #include "protocol/base/buffer.h"
+#include "proxy/runtime/bell.h"
 #include "proxy/runtime/log.h"
-#include "proxy/runtime/task.h"
 #include "tests/unit/support/unit.h"
 
 #include <stdio.h>
