@@ -63,69 +63,70 @@ static void counter(struct writer *writer, const char *name, double value, const
     sample(writer, NULL, value);
 }
 
-enum lane_metric {
-    LANE_RECORDS,
-    LANE_BYTES,
-    LANE_FILTERED,
-    LANE_SKIPPED,
-    LANE_PASSED,
-    LANE_HELD,
-    LANE_AGE,
-    LANE_PARTITIONS,
-    LANE_METRIC_COUNT
+enum inflow_metric {
+    INFLOW_RECORDS,
+    INFLOW_BYTES,
+    INFLOW_FILTERED,
+    INFLOW_SKIPPED,
+    INFLOW_PASSED,
+    INFLOW_HELD,
+    INFLOW_AGE,
+    INFLOW_PARTITIONS,
+    INFLOW_METRIC_COUNT
 };
 
 static const struct {
     const char *name, *type, *help;
-} lane_metrics[LANE_METRIC_COUNT] = {
-    [LANE_RECORDS] = {"kfanin_records_total", "counter", "Records rewritten for consumers."},
-    [LANE_BYTES] = {"kfanin_bytes_total", "counter", "Bytes of rewritten batches."},
-    [LANE_FILTERED] = {"kfanin_records_filtered_total", "counter", "Records left out by a filter."},
-    [LANE_SKIPPED] = {"kfanin_records_skipped_total", "counter",
-                      "Bad records left out by on_error: skip."},
-    [LANE_PASSED] = {"kfanin_records_passed_total", "counter",
-                     "Bad records sent unchanged by on_error: pass."},
-    [LANE_HELD] = {"kfanin_held_partitions", "gauge",
-                   "Source partitions whose readers wait at a record."},
-    [LANE_AGE] = {"kfanin_last_record_age_seconds", "gauge",
-                  "Age of the newest record that was served, by its timestamp."},
-    [LANE_PARTITIONS] = {"kfanin_source_partitions", "gauge",
-                         "Partitions of the origin's source topic; 0 if it has none."},
+} inflow_metrics[INFLOW_METRIC_COUNT] = {
+    [INFLOW_RECORDS] = {"kfanin_records_total", "counter", "Records rewritten for consumers."},
+    [INFLOW_BYTES] = {"kfanin_bytes_total", "counter", "Bytes of rewritten batches."},
+    [INFLOW_FILTERED] = {"kfanin_records_filtered_total", "counter",
+                         "Records left out by a filter."},
+    [INFLOW_SKIPPED] = {"kfanin_records_skipped_total", "counter",
+                        "Bad records left out by on_error: skip."},
+    [INFLOW_PASSED] = {"kfanin_records_passed_total", "counter",
+                       "Bad records sent unchanged by on_error: pass."},
+    [INFLOW_HELD] = {"kfanin_held_partitions", "gauge",
+                     "Source partitions whose readers wait at a record."},
+    [INFLOW_AGE] = {"kfanin_last_record_age_seconds", "gauge",
+                    "Age of the newest record that was served, by its timestamp."},
+    [INFLOW_PARTITIONS] = {"kfanin_source_partitions", "gauge",
+                           "Partitions of the origin's source topic; 0 if it has none."},
 };
 
 /* NAN for no sample. */
-static double lane_value(const struct survey *survey, const struct surveyed_lane *lane,
-                         enum lane_metric metric)
+static double inflow_value(const struct survey *survey, const struct surveyed_inflow *inflow,
+                           enum inflow_metric metric)
 {
-    const struct lane_report *report = &lane->report;
-    const struct real_topic *source = lane->source->real;
-    if (metric == LANE_PARTITIONS)
+    const struct inflow_report *report = &inflow->report;
+    const struct real_topic *source = inflow->source->real;
+    if (metric == INFLOW_PARTITIONS)
         return source ? source->partition_count : 0;
-    if (!source || (metric == LANE_AGE && !report->newest_timestamp_ms))
+    if (!source || (metric == INFLOW_AGE && !report->newest_timestamp_ms))
         return NAN;
-    const double values[LANE_METRIC_COUNT] = {
-        [LANE_RECORDS] = (double)report->records,
-        [LANE_BYTES] = (double)report->bytes,
-        [LANE_FILTERED] = (double)report->filtered,
-        [LANE_SKIPPED] = (double)report->skipped,
-        [LANE_PASSED] = (double)report->passed,
-        [LANE_HELD] = (double)report->holds.count,
-        [LANE_AGE] = (double)MAX(survey->wall_ms - report->newest_timestamp_ms, 0) / 1e3,
+    const double values[INFLOW_METRIC_COUNT] = {
+        [INFLOW_RECORDS] = (double)report->records,
+        [INFLOW_BYTES] = (double)report->bytes,
+        [INFLOW_FILTERED] = (double)report->filtered,
+        [INFLOW_SKIPPED] = (double)report->skipped,
+        [INFLOW_PASSED] = (double)report->passed,
+        [INFLOW_HELD] = (double)report->holds.count,
+        [INFLOW_AGE] = (double)MAX(survey->wall_ms - report->newest_timestamp_ms, 0) / 1e3,
     };
     return values[metric];
 }
 
 static void write_topics(struct writer *writer, const struct survey *survey)
 {
-    for (enum lane_metric metric = 0; metric < LANE_METRIC_COUNT; metric++) {
-        begin(writer, lane_metrics[metric].name, lane_metrics[metric].type,
-              lane_metrics[metric].help);
+    for (enum inflow_metric metric = 0; metric < INFLOW_METRIC_COUNT; metric++) {
+        begin(writer, inflow_metrics[metric].name, inflow_metrics[metric].type,
+              inflow_metrics[metric].help);
         FOR_EACH(topic, survey->topics) {
-            FOR_EACH(lane, topic->lanes) {
-                double value = lane_value(survey, lane, metric);
+            FOR_EACH(inflow, topic->inflows) {
+                double value = inflow_value(survey, inflow, metric);
                 if (!isnan(value))
                     sample(writer,
-                           LABELS("topic", lane->report.topic, "origin", lane->report.origin),
+                           LABELS("topic", inflow->report.topic, "origin", inflow->report.origin),
                            value);
             }
         }

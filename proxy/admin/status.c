@@ -18,10 +18,10 @@ static json_t *source_name(const struct source *source)
     return source->real ? json_sprintf("%.*s", SLICE_ARGS(source->real->name)) : json_null();
 }
 
-static json_t *describe_lane(const struct surveyed_lane *lane)
+static json_t *describe_inflow(const struct surveyed_inflow *inflow)
 {
-    const struct lane_report *report = &lane->report;
-    const struct source *source = lane->source;
+    const struct inflow_report *report = &inflow->report;
+    const struct source *source = inflow->source;
     return json_pack(
         "{s:s, s:s, s:o, s:i, s:I, s:I, s:I, s:I, s:I, s:o}", "origin", report->origin, "state",
         report->holds.count ? "held" : source_states[source->state], "source", source_name(source),
@@ -32,9 +32,9 @@ static json_t *describe_lane(const struct surveyed_lane *lane)
         report->newest_timestamp_ms ? json_integer(report->newest_timestamp_ms) : json_null());
 }
 
-static json_t *describe_hold(const struct surveyed_lane *lane, const struct hold_report *hold)
+static json_t *describe_hold(const struct surveyed_inflow *inflow, const struct hold_report *hold)
 {
-    return json_pack("{s:s, s:s, s:i, s:I, s:I, s:o}", "origin", lane->report.origin, "source",
+    return json_pack("{s:s, s:s, s:i, s:I, s:I, s:o}", "origin", inflow->report.origin, "source",
                      hold->source_topic, "source_partition", hold->source_partition, "offset",
                      (json_int_t)hold->source_offset, "since_ms", (json_int_t)hold->since_ms,
                      "cause", text_to_json(hold->cause));
@@ -64,18 +64,18 @@ static json_t *describe_partition(const struct surveyed_topic *surveyed, int32_t
     struct source_partition at;
     for (int32_t position = 0;
          virtual_topic_next_source(surveyed->topic, partition, &position, &at);) {
-        const struct surveyed_lane *lane = &surveyed->lanes.items[at.source->slot];
+        const struct surveyed_inflow *inflow = &surveyed->inflows.items[at.source->slot];
         json_list_add(&sources,
-                      json_pack("{s:s, s:o, s:i}", "origin", lane->report.origin, "source",
+                      json_pack("{s:s, s:o, s:i}", "origin", inflow->report.origin, "source",
                                 source_name(at.source), "source_partition", at.partition));
-        FOR_EACH(hold, lane->report.holds) {
+        FOR_EACH(hold, inflow->report.holds) {
             if (hold->source_partition == at.partition)
-                json_list_add(&holds, describe_hold(lane, hold));
+                json_list_add(&holds, describe_hold(inflow, hold));
         }
     }
-    FOR_EACH(lane, surveyed->lanes) {
-        if (lane->source->state == SOURCE_AMBIGUOUS && would_feed(lane->source, partition))
-            json_list_add(&holds, describe_wait(lane->report.origin,
+    FOR_EACH(inflow, surveyed->inflows) {
+        if (inflow->source->state == SOURCE_AMBIGUOUS && would_feed(inflow->source, partition))
+            json_list_add(&holds, describe_wait(inflow->report.origin,
                                                 "several topics match the route's source"));
     }
     if (surveyed->merge_troubles[partition])
@@ -90,8 +90,8 @@ static json_t *describe_topic(const struct surveyed_topic *surveyed)
 {
     const struct virtual_topic *topic = surveyed->topic;
     json_t *origins = json_array();
-    FOR_EACH(lane, surveyed->lanes)
-        json_list_add(&origins, describe_lane(lane));
+    FOR_EACH(inflow, surveyed->inflows)
+        json_list_add(&origins, describe_inflow(inflow));
     json_t *partitions = json_array();
     for (int32_t partition = 0; partition < topic->partition_count; partition++)
         json_list_add(&partitions, describe_partition(surveyed, partition));
@@ -137,8 +137,8 @@ static bool has_holds(const struct survey *survey)
     bool any = false;
     FOR_EACH(topic, survey->topics) {
         any = any || topic->merge_trouble_count;
-        FOR_EACH(lane, topic->lanes)
-            any = any || lane->report.holds.count;
+        FOR_EACH(inflow, topic->inflows)
+            any = any || inflow->report.holds.count;
     }
     return any;
 }

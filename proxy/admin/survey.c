@@ -18,16 +18,16 @@ bool observed_is_ready(const struct observed *observed, struct error *why)
     return listeners_complete(observed->listeners, why) && merger_ready(services->merger, why);
 }
 
-static struct surveyed_lane survey_lane(const struct source *source,
-                                        const struct activity_report *activity)
+static struct surveyed_inflow survey_inflow(const struct source *source,
+                                            const struct activity_report *activity)
 {
-    struct lane_report unread = {.topic = (const char *)source->topic->name.data,
-                                 .origin = origin_name(source->origin)};
-    const struct lane_report *found = activity_report_find(activity, unread.topic, unread.origin);
-    struct surveyed_lane lane = {source, found ? *found : unread};
+    struct inflow_report unread = {.topic = (const char *)source->topic->name.data,
+                                   .origin = origin_name(source->origin)};
+    const struct inflow_report *found = activity_report_find(activity, unread.topic, unread.origin);
+    struct surveyed_inflow inflow = {source, found ? *found : unread};
     if (!source->real) /* its holds went with the source */
-        lane.report.holds.count = 0;
-    return lane;
+        inflow.report.holds.count = 0;
+    return inflow;
 }
 
 static void survey_merger(struct survey *survey, struct surveyed_topic *surveyed)
@@ -64,8 +64,8 @@ bool survey_init(struct survey *survey, const struct observed *observed)
     FOR_EACH(topic, survey->snapshot->catalog->topics) {
         struct surveyed_topic surveyed = {.topic = topic};
         for (size_t slot = 0; slot < MAX(topic->route->origins.count, 1); slot++)
-            ARENA_APPEND(&survey->arena, surveyed.lanes,
-                         survey_lane(&topic->sources[slot], &activity));
+            ARENA_APPEND(&survey->arena, surveyed.inflows,
+                         survey_inflow(&topic->sources[slot], &activity));
         survey_merger(survey, &surveyed);
         ARENA_APPEND(&survey->arena, survey->topics, surveyed);
     }

@@ -16,17 +16,17 @@ struct observed {
 bool observed_is_ready(const struct observed *observed, struct error *why);
 
 /* One origin of one virtual topic. */
-struct surveyed_lane {
+struct surveyed_inflow {
     const struct source *source;
-    struct lane_report report; /* zeros if nobody has read it */
+    struct inflow_report report; /* zeros if nobody has read it */
 };
 
 struct surveyed_topic {
     const struct virtual_topic *topic;
     struct {
-        struct surveyed_lane *items;
+        struct surveyed_inflow *items;
         size_t count;
-    } lanes; /* by slot, up to the spare ones */
+    } inflows; /* by slot, up to the spare ones */
     /* By partition: what keeps the merger from serving it, or NULL. */
     const char **merge_troubles;
     int32_t merge_trouble_count;

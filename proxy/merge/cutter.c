@@ -9,8 +9,8 @@ enum {
     CLOCK_WAIT_MS = 10,
     APPEND_TIMEOUT_MS = 30000,
     /* How long to wait for every source's end, so that their records can be ordered by time. */
-    SURVEY_MS = 500,
-    FIRST_SURVEY_MS = 3000,
+    SIGHTING_MS = 500,
+    FIRST_SIGHTING_MS = 3000,
     /* Cuts that may follow each other at once, since records don't come at an even pace. */
     CUT_BURST = 8,
 };
@@ -75,10 +75,10 @@ static int64_t begin_order(struct cutter *cutter, const struct book *book)
     return propose(cutter);
 }
 
-static bool is_surveyed(const struct merged_topic *topic)
+static bool is_sighted(const struct merged_topic *topic)
 {
     FOR_EACH(feed, topic->feeds)
-        if ((*feed)->broker_id >= 0 && !(*feed)->watch.is_surveyed && !(*feed)->trouble)
+        if ((*feed)->broker_id >= 0 && !(*feed)->watch.is_sighted && !(*feed)->trouble)
             return false;
     return true;
 }
@@ -203,10 +203,10 @@ static int64_t cut_once(struct cutter *cutter)
         topic->is_current = false;
         return begin_order(cutter, book);
     }
-    int64_t survey_end_ms = cutter->woke_ms + (order->total ? SURVEY_MS : FIRST_SURVEY_MS);
-    if (!topic->is_current && clock_ms() < survey_end_ms &&
-        (!is_surveyed(topic) || awaits_epochs(topic, order)))
-        return survey_end_ms;
+    int64_t sighting_end_ms = cutter->woke_ms + (order->total ? SIGHTING_MS : FIRST_SIGHTING_MS);
+    if (!topic->is_current && clock_ms() < sighting_end_ms &&
+        (!is_sighted(topic) || awaits_epochs(topic, order)))
+        return sighting_end_ms;
     if (draft_members(cutter, order)) {
         int64_t rest_ms = propose(cutter);
         topic->starts_version++;

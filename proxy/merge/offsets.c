@@ -178,7 +178,7 @@ static bool has_placed(const struct order *order, const struct feed *feed, int64
 {
     const struct sighting *seen = &feed->sighting;
     const struct member *member = order_member(order, &seen->source);
-    if (!feed->watch.is_surveyed || MAX(seen->stable.end, feed->watch.empty_until) < end)
+    if (!feed->watch.is_sighted || MAX(seen->stable.end, feed->watch.empty_until) < end)
         return false;
     return seen->stable.end <= seen->log_start ||
            (member && member->limit == MEMBER_OPEN &&

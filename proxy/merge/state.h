@@ -40,7 +40,7 @@ struct watch {
     int64_t last_timestamp_ms;
     int64_t retry_ms;
     int32_t asking_epoch;
-    bool is_surveyed; /* the sighting tells where the source ends */
+    bool is_sighted; /* the sighting tells where the source ends */
 };
 
 /* One source partition of one merged topic. */

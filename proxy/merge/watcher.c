@@ -117,7 +117,7 @@ static int32_t epoch_in_doubt(const struct watcher *watcher, const struct feed *
 {
     const struct order *order = topic_order(watcher->topic);
     const struct member *member = order ? order_member(order, &feed->sighting.source) : NULL;
-    if (!member || member->limit != MEMBER_OPEN || !feed->watch.is_surveyed)
+    if (!member || member->limit != MEMBER_OPEN || !feed->watch.is_sighted)
         return -1;
     enum verdict_on_member verdict = sighting_judge(&feed->sighting, member);
     if (verdict == MEMBER_OF_NEWER_LEADER)
@@ -186,7 +186,7 @@ static void take_batch(struct feed *feed, const struct batch *last, int64_t stab
         feed->sighting.stable = (struct reach){MAX(last->leader_epoch, -1), watch->position};
     watch->last_timestamp_ms = last->max_timestamp_ms;
     watch->stride = 0;
-    watch->is_surveyed = true;
+    watch->is_sighted = true;
     if (watch->position < stable_end && watch->jumped_to != stable_end) {
         watch->jumped_to = stable_end;
         watch->position = stable_end - 1;
@@ -205,10 +205,10 @@ static void take_nothing(struct watcher *watcher, struct feed *feed, int64_t sta
     watch->stride = 0;
     if (watch->position < stable_end) /* the broker would not hold the next poll */
         watch->retry_ms = clock_ms() + POLL_WAIT_MS;
-    if (!watch->is_surveyed || stable_end > MAX(watch->empty_until, feed->sighting.stable.end))
+    if (!watch->is_sighted || stable_end > MAX(watch->empty_until, feed->sighting.stable.end))
         bell_ring(&watcher->topic->bell);
     watch->empty_until = stable_end;
-    watch->is_surveyed = true;
+    watch->is_sighted = true;
 }
 
 static void take_refusal(struct watcher *watcher, struct feed *feed, int16_t code)
@@ -242,7 +242,7 @@ static void take_answer(struct watcher *watcher, struct feed *feed, const struct
         topic->starts_version++;
         bell_ring(&topic->bell);
     }
-    bool is_next = query->offset == seen_until(feed) && feed->watch.is_surveyed;
+    bool is_next = query->offset == seen_until(feed) && feed->watch.is_sighted;
     struct cursor batches = cursor_over(answer->records);
     struct batch last = {0};
     struct error error;
@@ -277,7 +277,7 @@ static void poll_ends(struct watcher *watcher, int64_t wait_ms)
         const struct sighting *seen = &feed->sighting;
         *query = (struct fetch_query){seen->source.topic_id, seen->source.partition,
                                       seen->leader_epoch, feed->watch.position, NULL};
-        if (!feed->watch.is_surveyed || query->offset > seen_until(feed))
+        if (!feed->watch.is_sighted || query->offset > seen_until(feed))
             fetch.max_wait_ms = 0;
     }
     if (fetch.queries.count == 0) {

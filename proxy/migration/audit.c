@@ -47,7 +47,7 @@ static void weigh(struct audit *audit, enum risk risk, const char *format, ...)
         migration_problem(audit->migration, "%s: %s", NAME_OF(audit->topic), reason.text);
 }
 
-static json_t *describe_side(struct migration *migration, const struct side_survey *side)
+static json_t *describe_side(struct migration *migration, const struct side_inspection *side)
 {
     json_t *seen = json_array();
     for (size_t format = 0; format_names[format]; format++)
@@ -58,14 +58,15 @@ static json_t *describe_side(struct migration *migration, const struct side_surv
     return seen;
 }
 
-static void describe_survey(struct migration *migration, const struct survey *survey, json_t *row)
+static void describe_inspection(struct migration *migration, const struct inspection *inspection,
+                                json_t *row)
 {
-    migration_set(migration, row, "records", json_integer(survey->offsets));
-    migration_set(migration, row, "key_formats", describe_side(migration, &survey->key));
-    migration_set(migration, row, "value_formats", describe_side(migration, &survey->value));
+    migration_set(migration, row, "records", json_integer(inspection->offsets));
+    migration_set(migration, row, "key_formats", describe_side(migration, &inspection->key));
+    migration_set(migration, row, "value_formats", describe_side(migration, &inspection->value));
     migration_list(migration, row, "codecs");
     for (enum codec codec = CODEC_NONE; codec <= CODEC_ZSTD; codec++)
-        if (survey->codecs & 1U << codec)
+        if (inspection->codecs & 1U << codec)
             migration_note(migration, row, "codecs", "%s", codec_name(codec));
 }
 
@@ -136,10 +137,10 @@ static bool audit_source(struct audit *audit, const struct source *source,
         return error_set(migration->error, "out of memory");
     *audited = (struct audited){.source = source, .row = row};
     struct router router = {.migration = migration};
-    bool ok = survey_source(migration, source, &router, &audited->survey);
+    bool ok = inspect_source(migration, source, &router, &audited->inspection);
     router_deinit(&router);
     describe_numbering(migration, source, row);
-    describe_survey(migration, &audited->survey, row);
+    describe_inspection(migration, &audited->inspection, row);
     describe_readers(audit, source->real, row);
     return ok;
 }
@@ -175,17 +176,17 @@ static void find_unlisted(struct audit *audit)
 static void weigh_source(struct audit *audit, const struct audited *audited)
 {
     const struct route *route = first_of_chain(audit->topic)->route;
-    const struct survey *survey = &audited->survey;
+    const struct inspection *inspection = &audited->inspection;
     const char *name = NAME_OF(audited->source->real);
-    if (survey->key.is_unlike_route)
+    if (inspection->key.is_unlike_route)
         weigh(audit, RISK_BLOCKING, "not all keys of %s are %s", name,
               format_names[route->key.format]);
-    else if (survey->value.is_unlike_route)
+    else if (inspection->value.is_unlike_route)
         weigh(audit, RISK_BLOCKING, "not all values of %s are %s", name,
               format_names[route->value.format]);
-    else if (survey->trouble)
-        weigh(audit, survey->is_held ? RISK_BLOCKING : RISK_HIGH, "the route can't rewrite %s %s",
-              name, survey->trouble);
+    else if (inspection->trouble)
+        weigh(audit, inspection->is_held ? RISK_BLOCKING : RISK_HIGH,
+              "the route can't rewrite %s %s", name, inspection->trouble);
     if (audited->change > SCHEMA_ADDS_FIELD)
         weigh(audit, RISK_BLOCKING, "origin '%s' has a schema conflict in %s",
               origin_name(audited->source->origin),
@@ -210,7 +211,7 @@ static void weigh_topic(struct audit *audit, struct audited_list sources)
         weigh_source(audit, audited);
         reordered += audited->change == SCHEMA_REORDERED;
         widened += audited->change > SCHEMA_REORDERED && audited->change <= SCHEMA_ADDS_FIELD;
-        offsets += audited->survey.offsets;
+        offsets += audited->inspection.offsets;
     }
     migration_set(audit->migration, audit->row, "records", json_integer(offsets));
     if (!sources.count)

@@ -1,7 +1,7 @@
 #include "proxy/migration/derived.h"
 
 #include "proxy/migration/compatibility.h"
-#include "proxy/migration/survey.h"
+#include "proxy/migration/inspection.h"
 
 /* One source's records with one pair of schemas. */
 struct input {
@@ -61,15 +61,16 @@ static bool open_targets(struct derivation *derivation, const struct virtual_top
 static bool add_inputs(struct derivation *derivation, const struct source *source)
 {
     struct migration *migration = derivation->migration;
-    struct survey survey;
+    struct inspection inspection;
     migration_progress(migration, "reading the schemas of %s", NAME_OF(source->real));
-    if (!survey_source(migration, source, NULL, &survey))
+    if (!inspect_source(migration, source, NULL, &inspection))
         return false;
-    size_t count = MAX(survey.key.schemas.count, survey.value.schemas.count);
+    size_t count = MAX(inspection.key.schemas.count, inspection.value.schemas.count);
     for (size_t i = 0; i < count; i++)
-        ARENA_APPEND(
-            &migration->arena, derivation->inputs,
-            {source, {survey_schema_at(&survey.key, i), survey_schema_at(&survey.value, i)}});
+        ARENA_APPEND(&migration->arena, derivation->inputs,
+                     {source,
+                      {inspection_schema_at(&inspection.key, i),
+                       inspection_schema_at(&inspection.value, i)}});
     const struct route *route = first_of_chain(source->topic)->route;
     if (!count && (route->key.format == FORMAT_AVRO || route->value.format == FORMAT_AVRO))
         migration_warn(migration, "no schema is known for %s", NAME_OF(source->real));

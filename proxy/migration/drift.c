@@ -21,8 +21,8 @@ static bool newest_schema(struct decoder *decoder, const struct audited *audited
                           const struct schema **schema)
 {
     struct migration *migration = decoder->migration;
-    struct schema_ref ref =
-        survey_schema_at(is_key ? &audited->survey.key : &audited->survey.value, SIZE_MAX);
+    struct schema_ref ref = inspection_schema_at(
+        is_key ? &audited->inspection.key : &audited->inspection.value, SIZE_MAX);
     *schema = NULL;
     if (schema_ref_is_set(ref) && !decoder_schema(decoder, ref, schema))
         return false;

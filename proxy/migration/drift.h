@@ -2,13 +2,13 @@
 #pragma once
 
 #include "proxy/migration/decoder.h"
-#include "proxy/migration/survey.h"
+#include "proxy/migration/inspection.h"
 #include "routes/avro/compare.h"
 
 /* One source of the topic under audit. */
 struct audited {
     const struct source *source;
-    struct survey survey;
+    struct inspection inspection;
     json_t *row;
     enum schema_change change;           /* the worst of either side */
     struct schema_difference difference; /* one of that kind */

@@ -21,7 +21,7 @@ struct hold {
     struct error cause;
 };
 
-struct lane {
+struct inflow {
     struct activity *activity;
     struct buffer name; /* the topic and the origin, each followed by a NUL */
     atomic_uint_least64_t records, bytes, filtered, skipped, passed;
@@ -32,7 +32,7 @@ struct lane {
 
 struct activity {
     pthread_mutex_t mutex;
-    struct map lanes;
+    struct map inflows;
     struct timings timings;
 };
 
@@ -44,22 +44,22 @@ struct activity *activity_new(void)
     return activity;
 }
 
-static void lane_free(struct lane *lane)
+static void inflow_free(struct inflow *inflow)
 {
-    for (struct hold *hold = lane->holds, *next; hold; hold = next) {
+    for (struct hold *hold = inflow->holds, *next; hold; hold = next) {
         next = hold->next;
         free(hold);
     }
-    buffer_deinit(&lane->name);
-    free(lane);
+    buffer_deinit(&inflow->name);
+    free(inflow);
 }
 
 void activity_free(struct activity *activity)
 {
     size_t position = 0;
-    for (struct lane *lane; (lane = map_next(&activity->lanes, &position));)
-        lane_free(lane);
-    map_deinit(&activity->lanes);
+    for (struct inflow *inflow; (inflow = map_next(&activity->inflows, &position));)
+        inflow_free(inflow);
+    map_deinit(&activity->inflows);
     pthread_mutex_destroy(&activity->mutex);
     free(activity);
 }
@@ -69,37 +69,37 @@ struct timings *activity_timings(struct activity *activity)
     return &activity->timings;
 }
 
-void lane_name_write(const struct source *source, struct buffer *out)
+void inflow_name_write(const struct source *source, struct buffer *out)
 {
     const char *origin = origin_name(source->origin);
     buffer_append(out, source->topic->name.data, source->topic->name.size + 1);
     buffer_append(out, origin, strlen(origin) + 1);
 }
 
-struct lane *activity_lane(struct activity *activity, const struct source *source)
+struct inflow *activity_inflow(struct activity *activity, const struct source *source)
 {
-    struct lane *fresh = calloc(1, sizeof *fresh);
+    struct inflow *fresh = calloc(1, sizeof *fresh);
     if (!fresh)
         return NULL;
     fresh->activity = activity;
-    lane_name_write(source, &fresh->name);
+    inflow_name_write(source, &fresh->name);
     struct slice name = buffer_slice(&fresh->name);
 
     pthread_mutex_lock(&activity->mutex);
-    struct lane *lane = map_get(&activity->lanes, name);
-    if (!lane && !fresh->name.failed && map_put(&activity->lanes, name, fresh))
-        lane = fresh;
+    struct inflow *inflow = map_get(&activity->inflows, name);
+    if (!inflow && !fresh->name.failed && map_put(&activity->inflows, name, fresh))
+        inflow = fresh;
     pthread_mutex_unlock(&activity->mutex);
-    if (lane != fresh)
-        lane_free(fresh);
-    return lane;
+    if (inflow != fresh)
+        inflow_free(fresh);
+    return inflow;
 }
 
 /* Drops the holds that nobody meets any more, and the partition's own if it is in [from, to). */
-static void drop_holds(struct lane *lane, int32_t partition, int64_t from, int64_t to)
+static void drop_holds(struct inflow *inflow, int32_t partition, int64_t from, int64_t to)
 {
     int64_t now_ms = clock_ms();
-    for (struct hold **link = &lane->holds; *link;) {
+    for (struct hold **link = &inflow->holds; *link;) {
         struct hold *hold = *link;
         if ((hold->partition == partition && hold->offset >= from && hold->offset < to) ||
             now_ms - hold->met_at_ms > HOLD_FORGET_MS) {
@@ -109,7 +109,7 @@ static void drop_holds(struct lane *lane, int32_t partition, int64_t from, int64
             link = &hold->next;
         }
     }
-    lane->has_holds = lane->holds != NULL;
+    inflow->has_holds = inflow->holds != NULL;
 }
 
 static void add(atomic_uint_least64_t *counter, int64_t amount)
@@ -118,29 +118,29 @@ static void add(atomic_uint_least64_t *counter, int64_t amount)
         atomic_fetch_add_explicit(counter, (uint64_t)amount, memory_order_relaxed);
 }
 
-void lane_note_run(struct lane *lane, const struct transform_job *job,
-                   const struct transform_result *result, size_t bytes)
+void inflow_note_run(struct inflow *inflow, const struct transform_job *job,
+                     const struct transform_result *result, size_t bytes)
 {
-    add(&lane->records, result->records_sent);
-    add(&lane->bytes, (int64_t)bytes);
-    add(&lane->filtered, result->records_filtered);
-    add(&lane->skipped, result->records_skipped);
-    add(&lane->passed, result->records_passed);
-    int64_t known_ms = lane->newest_timestamp_ms;
+    add(&inflow->records, result->records_sent);
+    add(&inflow->bytes, (int64_t)bytes);
+    add(&inflow->filtered, result->records_filtered);
+    add(&inflow->skipped, result->records_skipped);
+    add(&inflow->passed, result->records_passed);
+    int64_t known_ms = inflow->newest_timestamp_ms;
     while (known_ms < result->newest_timestamp_ms &&
-           !atomic_compare_exchange_weak(&lane->newest_timestamp_ms, &known_ms,
+           !atomic_compare_exchange_weak(&inflow->newest_timestamp_ms, &known_ms,
                                          result->newest_timestamp_ms)) {
     }
-    if (!lane->has_holds)
+    if (!inflow->has_holds)
         return;
-    pthread_mutex_lock(&lane->activity->mutex);
-    drop_holds(lane, job->from.partition, job->start_offset, result->next_offset);
-    pthread_mutex_unlock(&lane->activity->mutex);
+    pthread_mutex_lock(&inflow->activity->mutex);
+    drop_holds(inflow, job->from.partition, job->start_offset, result->next_offset);
+    pthread_mutex_unlock(&inflow->activity->mutex);
 }
 
-static struct hold *find_or_add_hold(struct lane *lane, int32_t partition)
+static struct hold *find_or_add_hold(struct inflow *inflow, int32_t partition)
 {
-    struct hold **link = &lane->holds;
+    struct hold **link = &inflow->holds;
     while (*link && (*link)->partition != partition)
         link = &(*link)->next;
     if (!*link) {
@@ -148,15 +148,15 @@ static struct hold *find_or_add_hold(struct lane *lane, int32_t partition)
         if (*link)
             **link = (struct hold){.partition = partition, .since_wall_ms = clock_wall_ms()};
     }
-    lane->has_holds = lane->holds != NULL;
+    inflow->has_holds = inflow->holds != NULL;
     return *link;
 }
 
-void lane_note_hold(struct lane *lane, struct source_partition at, int64_t offset,
-                    const char *cause)
+void inflow_note_hold(struct inflow *inflow, struct source_partition at, int64_t offset,
+                      const char *cause)
 {
-    pthread_mutex_lock(&lane->activity->mutex);
-    struct hold *hold = find_or_add_hold(lane, at.partition);
+    pthread_mutex_lock(&inflow->activity->mutex);
+    struct hold *hold = find_or_add_hold(inflow, at.partition);
     if (hold) {
         snprintf(hold->source_topic, sizeof hold->source_topic, "%.*s",
                  SLICE_ARGS(at.source->real ? at.source->real->name : SLICE_NULL));
@@ -164,24 +164,24 @@ void lane_note_hold(struct lane *lane, struct source_partition at, int64_t offse
         hold->met_at_ms = clock_ms();
         error_set(&hold->cause, "%s", cause);
     }
-    pthread_mutex_unlock(&lane->activity->mutex);
+    pthread_mutex_unlock(&inflow->activity->mutex);
 }
 
-static void report_lane(struct lane *lane, struct arena *arena, struct lane_report *report)
+static void report_inflow(struct inflow *inflow, struct arena *arena, struct inflow_report *report)
 {
-    const char *topic = (const char *)lane->name.data;
-    *report = (struct lane_report){
+    const char *topic = (const char *)inflow->name.data;
+    *report = (struct inflow_report){
         .topic = arena_text(arena, slice_of(topic)),
         .origin = arena_text(arena, slice_of(topic + strlen(topic) + 1)),
-        .records = lane->records,
-        .bytes = lane->bytes,
-        .filtered = lane->filtered,
-        .skipped = lane->skipped,
-        .passed = lane->passed,
-        .newest_timestamp_ms = lane->newest_timestamp_ms,
+        .records = inflow->records,
+        .bytes = inflow->bytes,
+        .filtered = inflow->filtered,
+        .skipped = inflow->skipped,
+        .passed = inflow->passed,
+        .newest_timestamp_ms = inflow->newest_timestamp_ms,
     };
-    drop_holds(lane, 0, 0, 0);
-    for (const struct hold *hold = lane->holds; hold; hold = hold->next) {
+    drop_holds(inflow, 0, 0, 0);
+    for (const struct hold *hold = inflow->holds; hold; hold = hold->next) {
         struct hold_report *copy = ARENA_PUSH(arena, report->holds);
         if (copy)
             *copy = (struct hold_report){
@@ -196,8 +196,8 @@ static void report_lane(struct lane *lane, struct arena *arena, struct lane_repo
 
 static int by_name(const void *left, const void *right)
 {
-    const struct lane_report *a = left;
-    const struct lane_report *b = right;
+    const struct inflow_report *a = left;
+    const struct inflow_report *b = right;
     int order = strcmp(a->topic, b->topic);
     return order ? order : strcmp(a->origin, b->origin);
 }
@@ -207,10 +207,10 @@ bool activity_report(struct activity *activity, struct arena *arena, struct acti
     *report = (struct activity_report){0};
     pthread_mutex_lock(&activity->mutex);
     size_t position = 0;
-    for (struct lane *lane; (lane = map_next(&activity->lanes, &position));) {
-        struct lane_report *copy = ARENA_PUSH(arena, *report);
+    for (struct inflow *inflow; (inflow = map_next(&activity->inflows, &position));) {
+        struct inflow_report *copy = ARENA_PUSH(arena, *report);
         if (copy)
-            report_lane(lane, arena, copy);
+            report_inflow(inflow, arena, copy);
     }
     pthread_mutex_unlock(&activity->mutex);
     if (!arena->failed && report->items)
@@ -218,9 +218,9 @@ bool activity_report(struct activity *activity, struct arena *arena, struct acti
     return !arena->failed;
 }
 
-const struct lane_report *activity_report_find(const struct activity_report *report,
-                                               const char *topic, const char *origin)
+const struct inflow_report *activity_report_find(const struct activity_report *report,
+                                                 const char *topic, const char *origin)
 {
-    struct lane_report key = {.topic = topic, .origin = origin};
+    struct inflow_report key = {.topic = topic, .origin = origin};
     return report->items ? bsearch(&key, report->items, report->count, sizeof key, by_name) : NULL;
 }

@@ -1,5 +1,5 @@
 /*
- * What each origin of each virtual topic (a lane) has been sent, and where it is held. Lanes
+ * What each origin of each virtual topic (an inflow) has been sent, and where it is held. Inflows
  * outlive catalogs and reloads, so the counts only rise. Any thread may call these functions.
  */
 #pragma once
@@ -14,22 +14,22 @@ enum {
 };
 
 struct activity;
-struct lane;
+struct inflow;
 
 MUST_USE struct activity *activity_new(void);
 void activity_free(struct activity *activity);
 struct timings *activity_timings(struct activity *activity);
 
-/* Appends what identifies the source's lane. */
-void lane_name_write(const struct source *source, struct buffer *out);
+/* Appends what identifies the source's inflow. */
+void inflow_name_write(const struct source *source, struct buffer *out);
 /* It lasts as long as `activity`. NULL when out of memory. */
-MUST_USE struct lane *activity_lane(struct activity *activity, const struct source *source);
+MUST_USE struct inflow *activity_inflow(struct activity *activity, const struct source *source);
 
-/* Counts a run, and ends a hold that it got past. Takes no lock in a lane that has no hold. */
-void lane_note_run(struct lane *lane, const struct transform_job *job,
-                   const struct transform_result *result, size_t bytes);
-void lane_note_hold(struct lane *lane, struct source_partition at, int64_t offset,
-                    const char *cause);
+/* Counts a run, and ends a hold that it got past. Takes no lock in an inflow that has no hold. */
+void inflow_note_run(struct inflow *inflow, const struct transform_job *job,
+                     const struct transform_result *result, size_t bytes);
+void inflow_note_hold(struct inflow *inflow, struct source_partition at, int64_t offset,
+                      const char *cause);
 
 struct hold_report {
     const char *source_topic;
@@ -40,7 +40,7 @@ struct hold_report {
 };
 
 /* A record counts each time it is rewritten: per reader, unless readers share a cache. */
-struct lane_report {
+struct inflow_report {
     const char *topic;
     const char *origin; /* "" for a source with no origin */
     uint64_t records;
@@ -56,13 +56,13 @@ struct lane_report {
 };
 
 struct activity_report {
-    struct lane_report *items; /* the lanes that have been read, by topic and then origin */
+    struct inflow_report *items; /* the inflows that have been read, by topic and then origin */
     size_t count;
 };
 
 /* The report is a copy in `arena`. False when out of memory. */
 MUST_USE bool activity_report(struct activity *activity, struct arena *arena,
                               struct activity_report *report);
-/* NULL for a lane that has not been read. */
-const struct lane_report *activity_report_find(const struct activity_report *report,
-                                               const char *topic, const char *origin);
+/* NULL for an inflow that has not been read. */
+const struct inflow_report *activity_report_find(const struct activity_report *report,
+                                                 const char *topic, const char *origin);

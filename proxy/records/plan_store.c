@@ -143,7 +143,7 @@ struct plan_set *plan_store_open(struct plan_store *store, const struct table *t
     if (!fresh)
         return NULL;
     fresh->count = 1;
-    lane_name_write(source, &fresh->name);
+    inflow_name_write(source, &fresh->name);
     record_plan_describe_settings(table, source->topic->route, source->origin, &fresh->settings);
     struct slice name = buffer_slice(&fresh->name);
 

@@ -10,7 +10,7 @@
 /* All that this thread needs for one source, looked up once per catalog. */
 struct binding {
     uintptr_t key; /* the source's address */
-    struct lane *lane;
+    struct inflow *inflow;
     const struct source *sources[ROUTE_CHAIN_MAX]; /* by stage */
     struct plan_set *plans[ROUTE_CHAIN_MAX];
 };
@@ -86,8 +86,8 @@ static bool binding_fill(struct binding *binding, struct plan_store *store,
         if (!binding->plans[stage])
             return false;
     }
-    binding->lane = activity_lane(plan_store_activity(store), source);
-    return binding->lane != NULL;
+    binding->inflow = activity_inflow(plan_store_activity(store), source);
+    return binding->inflow != NULL;
 }
 
 static const struct binding *bind_source(struct transformer *transformer,
@@ -159,7 +159,7 @@ static void note_hold(const struct run *run, int64_t offset, const char *cause)
     log_write(plan_store_log(run->store), run->hold_is_routine ? LOG_LEVEL_DEBUG : LOG_LEVEL_ERROR,
               "%s: partition held: %s", place_of(run->job->from, offset).text, cause);
     if (run->binding && !run->hold_is_routine)
-        lane_note_hold(run->binding->lane, run->job->from, offset, cause);
+        inflow_note_hold(run->binding->inflow, run->job->from, offset, cause);
 }
 
 static void note_times(const struct run *run, const struct transform_result *result,
@@ -192,7 +192,7 @@ struct transform_result transformer_run(struct transformer *transformer,
     int64_t started_ns = clock_ns();
     struct transform_result result = rewriter_run(transformer->rewriter, job, &hooks, out, &cause);
     note_times(&run, &result, clock_ns() - started_ns);
-    lane_note_run(run.binding->lane, job, &result, out->size - start);
+    inflow_note_run(run.binding->inflow, job, &result, out->size - start);
     if (result.end == TRANSFORM_HELD)
         note_hold(&run, result.next_offset, cause.text);
     return result;

@@ -28,8 +28,8 @@ static struct batch first_batch(const struct rig *rig)
     return batch;
 }
 
-/* The report of the one lane that has been read. */
-static struct lane_report only_lane(struct rig *rig, struct arena *arena)
+/* The report of the one inflow that has been read. */
+static struct inflow_report only_inflow(struct rig *rig, struct arena *arena)
 {
     struct activity_report report;
     assert_true(activity_report(plan_store_activity(rig->store), arena, &report));
@@ -40,11 +40,11 @@ static struct lane_report only_lane(struct rig *rig, struct arena *arena)
 static void assert_held_by(struct rig *rig, int64_t offset, const char *cause)
 {
     struct arena arena = {0};
-    struct lane_report lane = only_lane(rig, &arena);
-    assert_int_equal(lane.holds.count, 1);
-    assert_string_equal(lane.holds.items[0].source_topic, "in.spr");
-    assert_int_equal(lane.holds.items[0].source_offset, offset);
-    assert_contains(lane.holds.items[0].cause, cause);
+    struct inflow_report inflow = only_inflow(rig, &arena);
+    assert_int_equal(inflow.holds.count, 1);
+    assert_string_equal(inflow.holds.items[0].source_topic, "in.spr");
+    assert_int_equal(inflow.holds.items[0].source_offset, offset);
+    assert_contains(inflow.holds.items[0].cause, cause);
     arena_deinit(&arena);
 }
 
@@ -203,13 +203,13 @@ static void skip_counts_and_pass_adds_a_header(void **state)
     rig_read_topic(rig, "skip");
     assert_run(rig, TRANSFORM_DONE, 3, "[" FIRST ", " LAST "]");
     struct arena arena = {0};
-    struct lane_report lane = only_lane(rig, &arena);
-    assert_string_equal(lane.topic, "skip");
-    assert_string_equal(lane.origin, "spr");
-    assert_int_equal(lane.records, 2);
-    assert_int_equal(lane.skipped, 1);
-    assert_int_equal(lane.bytes, rig->out.size);
-    assert_int_equal(lane.newest_timestamp_ms, 1002);
+    struct inflow_report inflow = only_inflow(rig, &arena);
+    assert_string_equal(inflow.topic, "skip");
+    assert_string_equal(inflow.origin, "spr");
+    assert_int_equal(inflow.records, 2);
+    assert_int_equal(inflow.skipped, 1);
+    assert_int_equal(inflow.bytes, rig->out.size);
+    assert_int_equal(inflow.newest_timestamp_ms, 1002);
     arena_deinit(&arena);
 
     rig_read_topic(rig, "pass");
@@ -247,7 +247,7 @@ static void a_damaged_batch_holds_even_under_skip(void **state)
     PUT_BATCH(&rig->in, PLAIN, text_record(0, "{}", "1"));
     assert_run(rig, TRANSFORM_DONE, 1, "[" FIRST "]");
     struct arena arena = {0};
-    assert_int_equal(only_lane(rig, &arena).holds.count, 0);
+    assert_int_equal(only_inflow(rig, &arena).holds.count, 0);
     arena_deinit(&arena);
 }
 

@@ -10,7 +10,7 @@ struct schema_ref_list {
     size_t count;
 };
 
-struct side_survey {
+struct side_inspection {
     unsigned formats; /* a bit for each enum format that was seen */
     bool has_null;
     bool is_unlike_route; /* some record isn't in the format that the route declares */
@@ -18,18 +18,18 @@ struct side_survey {
     struct schema_ref_list schemas;
 };
 
-struct survey {
+struct inspection {
     int64_t offsets; /* retained */
     unsigned codecs; /* a bit for each enum codec that was seen */
-    struct side_survey key, value;
+    struct side_inspection key, value;
     /* Why the route couldn't rewrite a record that was seen, or NULL. */
     const char *trouble;
     bool is_held;
 };
 
 /* `source` has a real topic. With a router, the records are also tried on the route. */
-MUST_USE bool survey_source(struct migration *migration, const struct source *source,
-                            struct router *router, struct survey *survey);
+MUST_USE bool inspect_source(struct migration *migration, const struct source *source,
+                             struct router *router, struct inspection *inspection);
 
 /* One of a side's schemas, or its last if it has fewer; unset if it has none. */
-struct schema_ref survey_schema_at(const struct side_survey *side, size_t index);
+struct schema_ref inspection_schema_at(const struct side_inspection *side, size_t index);

@@ -1,4 +1,4 @@
-#include "proxy/migration/survey.h"
+#include "proxy/migration/inspection.h"
 
 #include "proxy/migration/decoder.h"
 #include "routes/json/scan.h"
@@ -14,7 +14,7 @@ struct sampler {
     const struct source *source;
     const struct route *route; /* the one that reads the source */
     struct router *router;
-    struct survey *survey;
+    struct inspection *inspection;
     int32_t partition;
     int seen;
 };
@@ -63,8 +63,8 @@ static enum format format_of_body(struct slice body, enum format declared)
     return bytes_are_text(body) ? FORMAT_STRING : FORMAT_BYTES;
 }
 
-static bool sample_side(struct migration *migration, struct side_survey *side, enum format declared,
-                        struct slice body, struct schema_ref ref)
+static bool sample_side(struct migration *migration, struct side_inspection *side,
+                        enum format declared, struct slice body, struct schema_ref ref)
 {
     side->has_null |= !body.data;
     if (!body.data)
@@ -84,13 +84,13 @@ static bool sample_side(struct migration *migration, struct side_survey *side, e
 
 static void try_route(struct sampler *sampler, struct record *record)
 {
-    struct survey *survey = sampler->survey;
+    struct inspection *inspection = sampler->inspection;
     enum fate fate = router_run(sampler->router, sampler->source, record);
-    if (fate == FATE_SENT || fate == FATE_FILTERED || survey->is_held ||
-        (survey->trouble && fate != FATE_HELD))
+    if (fate == FATE_SENT || fate == FATE_FILTERED || inspection->is_held ||
+        (inspection->trouble && fate != FATE_HELD))
         return;
-    survey->is_held = fate == FATE_HELD;
-    survey->trouble =
+    inspection->is_held = fate == FATE_HELD;
+    inspection->trouble =
         arena_printf(&sampler->migration->arena, "partition %d offset %" PRId64 ": %s",
                      sampler->partition, record->offset, sampler->router->cause.text);
 }
@@ -98,17 +98,17 @@ static void try_route(struct sampler *sampler, struct record *record)
 static enum visit sample(void *argument, const struct batch *batch, struct record *record)
 {
     struct sampler *sampler = argument;
-    struct survey *survey = sampler->survey;
+    struct inspection *inspection = sampler->inspection;
     struct unframed bare;
     struct error ignored;
     if (!unframe((struct record_framing){FRAMING_OPTIONAL, FRAMING_OPTIONAL}, record, &bare,
                  &ignored))
         bare = (struct unframed){.key = record->key, .value = record->value};
-    survey->codecs |= 1U << batch_codec(batch);
-    if (!sample_side(sampler->migration, &survey->key, sampler->route->key.format, bare.key,
+    inspection->codecs |= 1U << batch_codec(batch);
+    if (!sample_side(sampler->migration, &inspection->key, sampler->route->key.format, bare.key,
                      bare.refs.key) ||
-        !sample_side(sampler->migration, &survey->value, sampler->route->value.format, bare.value,
-                     bare.refs.value))
+        !sample_side(sampler->migration, &inspection->value, sampler->route->value.format,
+                     bare.value, bare.refs.value))
         return VISIT_FAILED;
     if (sampler->router)
         try_route(sampler, record);
@@ -129,7 +129,7 @@ static bool sample_ends(struct sampler *sampler, struct span span)
 
 /* Versions before the oldest in use belong to records that have expired, and are left out. */
 static bool add_versions(struct migration *migration, const struct real_topic *topic,
-                         const char *name, struct side_survey *side)
+                         const char *name, struct side_inspection *side)
 {
     struct schemas *schemas = &migration->planner.schemas;
     const char *subject = arena_printf(&migration->arena, "%s-%s", NAME_OF(topic), name);
@@ -154,31 +154,31 @@ static bool add_versions(struct migration *migration, const struct real_topic *t
     return true;
 }
 
-bool survey_source(struct migration *migration, const struct source *source, struct router *router,
-                   struct survey *survey)
+bool inspect_source(struct migration *migration, const struct source *source, struct router *router,
+                    struct inspection *inspection)
 {
-    *survey = (struct survey){0};
+    *inspection = (struct inspection){0};
     const struct route *route = first_of_chain(source->topic)->route;
-    struct sampler sampler = {migration, source, route, router, .survey = survey};
+    struct sampler sampler = {migration, source, route, router, .inspection = inspection};
     struct ranges ranges;
     if (!ranges_of_topic(migration, source->real, source, &ranges))
         return false;
-    survey->offsets = ranges_size(ranges);
+    inspection->offsets = ranges_size(ranges);
     FOR_EACH(range, ranges)
         if (!sample_ends(&sampler, range->span))
             return false;
     struct record_framing framing = route_framing(migration->catalog->table, route);
     if (framing.key == FRAMING_NONE)
-        survey->key.schemas.count = 0;
+        inspection->key.schemas.count = 0;
     if (framing.value == FRAMING_NONE)
-        survey->value.schemas.count = 0;
+        inspection->value.schemas.count = 0;
     return (framing.key == FRAMING_NONE ||
-            add_versions(migration, source->real, "key", &survey->key)) &&
+            add_versions(migration, source->real, "key", &inspection->key)) &&
            (framing.value == FRAMING_NONE ||
-            add_versions(migration, source->real, "value", &survey->value));
+            add_versions(migration, source->real, "value", &inspection->value));
 }
 
-struct schema_ref survey_schema_at(const struct side_survey *side, size_t index)
+struct schema_ref inspection_schema_at(const struct side_inspection *side, size_t index)
 {
     size_t count = side->schemas.count;
     return count ? side->schemas.items[MIN(index, count - 1)] : (struct schema_ref){0};
