@@ -15,6 +15,7 @@ struct task {
     task_main *main;
     void *argument;
     bool cancelled;
+    bool is_timer_due; /* at the last resumption */
     LIST_ENTRY(task) siblings;
 };
 
@@ -123,8 +124,9 @@ static void run_main(void *argument)
 
 static void on_resume(evutil_socket_t fd, short what, void *argument)
 {
-    (void)fd, (void)what;
+    (void)fd;
     struct task *task = argument;
+    task->is_timer_due = (what & EV_TIMEOUT) != 0;
     task->cancelled |= task->loop->stopping;
     if (fiber_resume(task->fiber))
         return;
@@ -191,8 +193,9 @@ bool task_sleep_until(struct task *task, int64_t deadline_ms)
 
 bool task_yield(struct task *task)
 {
-    /* A timer, unlike a wake-up, lets the loop poll its sockets first. */
-    if (!task->cancelled)
+    /* The loop polls its sockets before it fires a timer, but not before a wake-up. */
+    task->is_timer_due = false;
+    while (!task->cancelled && !task->is_timer_due)
         suspend_for(task, 0);
     return !task->cancelled;
 }

@@ -46,7 +46,7 @@ struct loop *task_loop(const struct task *task);
 bool task_wait(struct task *task, int64_t deadline_ms);
 /* False if the task is cancelled. */
 bool task_sleep_until(struct task *task, int64_t deadline_ms);
-/* Lets the loop's other work run. False if the task is cancelled. */
+/* Lets the loop poll its sockets and run its other work. False if the task is cancelled. */
 bool task_yield(struct task *task);
 /* May be called from any thread, by a caller who knows that the task has not ended. */
 void task_wake(struct task *task);

@@ -5,6 +5,7 @@
 #include "proxy/runtime/log.h"
 #include "tests/unit/support/unit.h"
 
+#include <event2/event.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -60,6 +61,54 @@ static void tasks_wait_for_time_bells_and_the_end_of_their_loop(void **state)
     buffer_deinit(&story.text);
 }
 
+struct busy_loop {
+    struct bell bell;
+    bool is_polled;
+    int turns;
+};
+
+static void note_poll(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what;
+    ((struct busy_loop *)argument)->is_polled = true;
+}
+
+/* As a reader of a merged topic does while its scan finds nothing. */
+static void ring_and_yield(struct task *task, void *argument)
+{
+    struct busy_loop *busy = argument;
+    struct bell_listener listener;
+    bell_listen(&busy->bell, &listener, task);
+    do {
+        busy->is_polled = false;
+        bell_ring(&busy->bell);
+    } while (task_yield(task) && busy->is_polled && ++busy->turns < 10);
+    bell_leave(&busy->bell, &listener);
+    loop_stop(task_loop(task));
+}
+
+static void a_yield_lets_sockets_be_polled_though_the_task_is_woken(void **state)
+{
+    (void)state;
+    struct busy_loop busy = {0};
+    bell_init(&busy.bell);
+    struct error error;
+    struct loop *loop = loop_new(&error);
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    struct event *writable =
+        event_new(loop_base(loop), ends[1], EV_WRITE | EV_PERSIST, note_poll, &busy);
+    assert_int_equal(event_add(writable, NULL), 0);
+    assert_true(task_start(loop, ring_and_yield, &busy));
+    loop_run(loop);
+    assert_int_equal(busy.turns, 10);
+    event_free(writable);
+    loop_free(loop);
+    close(ends[0]);
+    close(ends[1]);
+    bell_deinit(&busy.bell);
+}
+
 /* What `count` calls write to stderr. */
 static void capture(bool as_json, const char *name, int count, char *text, size_t size)
 {
@@ -92,6 +141,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tasks_wait_for_time_bells_and_the_end_of_their_loop),
+        cmocka_unit_test(a_yield_lets_sockets_be_polled_though_the_task_is_woken),
         cmocka_unit_test(a_name_cannot_forge_a_log_line_and_repeats_are_left_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
