@@ -3,11 +3,11 @@
  *
  *     ledger_blocks CUTS START OVERHEAD
  *
- * First comes a snapshot that stands at position START. If OVERHEAD, the bytes that the store adds
- * to a block, is not 0, further cuts follow, one to a block, until the next snapshot would be due.
- * Each block is written after its size, as in a segment.
+ * First comes a checkpoint that stands at position START. If OVERHEAD, the bytes that the store
+ * adds to a block, is not 0, further cuts follow, one to a block, until the next checkpoint would
+ * be due. Each block is written after its size, as in a segment.
  */
-#include "routes/cuts/snapshot.h"
+#include "routes/cuts/checkpoint.h"
 #include "tests/unit/support/cuts.h"
 
 #include <stdio.h>
@@ -56,16 +56,16 @@ int main(int count, char **arguments)
         cut(&maker, false);
 
     maker.book->position = strtoll(arguments[2], NULL, 10);
-    struct snapshot snapshot;
-    must(snapshot_init(&snapshot, maker.book));
-    while (!snapshot.is_sealed) {
-        must(snapshot_next(&snapshot, maker.book, &maker.entries) == LOOKUP_DONE);
+    struct checkpoint checkpoint;
+    must(checkpoint_init(&checkpoint, maker.book));
+    while (!checkpoint.is_sealed) {
+        must(checkpoint_next(&checkpoint, maker.book, &maker.entries) == LOOKUP_DONE);
         store(&maker, true);
     }
-    snapshot_deinit(&snapshot);
+    checkpoint_deinit(&checkpoint);
     /* It stops a little short, or the proxy would compact it while it is being measured. */
     maker.book->unsealed_bytes += BLOCK_FULL_BYTES;
-    while (maker.overhead > 0 && !snapshot_is_due(maker.book))
+    while (maker.overhead > 0 && !checkpoint_is_due(maker.book))
         cut(&maker, true);
 
     buffer_deinit(&maker.entries);

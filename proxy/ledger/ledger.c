@@ -1,7 +1,7 @@
 #include "proxy/ledger/ledger.h"
 
 #include "proxy/runtime/bell.h"
-#include "routes/cuts/snapshot.h"
+#include "routes/cuts/checkpoint.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -372,15 +372,16 @@ bool ledger_retry(struct ledger *ledger, struct task *task, enum lookup result, 
     return await_progress(ledger, task, deadline_ms);
 }
 
-static bool write_snapshot(struct ledger *ledger, struct task *task, struct snapshot *snapshot)
+static bool write_checkpoint(struct ledger *ledger, struct task *task,
+                             struct checkpoint *checkpoint)
 {
     int64_t generation = ledger->generation;
     struct buffer entries = {0};
     bool ok = true;
-    for (int64_t deadline_ms = 0; ok && !snapshot->is_sealed;) {
+    for (int64_t deadline_ms = 0; ok && !checkpoint->is_sealed;) {
         if (deadline_ms == 0)
             deadline_ms = clock_ms() + STEP_TIMEOUT_MS;
-        enum lookup result = snapshot_next(snapshot, ledger->book, &entries);
+        enum lookup result = checkpoint_next(checkpoint, ledger->book, &entries);
         if (result == LOOKUP_DONE) {
             ok =
                 !entries.failed && ledger_append(ledger, task, buffer_slice(&entries), deadline_ms);
@@ -397,19 +398,20 @@ static bool write_snapshot(struct ledger *ledger, struct task *task, struct snap
 
 static bool compact_once(struct ledger *ledger, struct task *task)
 {
-    struct snapshot snapshot;
-    struct error error = {"the snapshot could not be written"};
-    bool ok = snapshot_init(&snapshot, ledger->book) && write_snapshot(ledger, task, &snapshot);
+    struct checkpoint checkpoint;
+    struct error error = {"the checkpoint could not be written"};
+    bool ok =
+        checkpoint_init(&checkpoint, ledger->book) && write_checkpoint(ledger, task, &checkpoint);
     if (ok) {
         unlock(ledger);
-        ok = ledger->store->trim(ledger->store, task, snapshot.as_of, &error);
+        ok = ledger->store->trim(ledger->store, task, checkpoint.as_of, &error);
         lock(ledger);
     }
     if (ok)
         log_info(ledger->log, "%s: compacted", ledger->store->name);
     else if (!task_cancelled(task))
         log_warning(ledger->log, "%s can't be compacted: %s", ledger->store->name, error.text);
-    snapshot_deinit(&snapshot);
+    checkpoint_deinit(&checkpoint);
     return ok;
 }
 
@@ -419,7 +421,7 @@ static void compact(struct task *task, void *argument)
     struct ledger *ledger = argument;
     lock(ledger);
     for (int64_t pause_ms = COMPACT_CHECK_MS; rest_until(ledger, task, clock_ms() + pause_ms);) {
-        bool is_due = ledger->is_ready && snapshot_is_due(ledger->book);
+        bool is_due = ledger->is_ready && checkpoint_is_due(ledger->book);
         pause_ms = is_due && !compact_once(ledger, task) ? COMPACT_RETRY_MS : COMPACT_CHECK_MS;
     }
     unlock(ledger);

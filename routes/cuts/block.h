@@ -25,9 +25,9 @@ enum {
 enum entry_kind {
     ENTRY_BEGIN = 1, /* a topic's order starts */
     ENTRY_CUT,       /* it grows */
-    ENTRY_PAGE,      /* a snapshot's copy of a page */
-    ENTRY_HEAD,      /* a snapshot's copy of the rest of an order */
-    ENTRY_SEAL,      /* the snapshot is complete */
+    ENTRY_PAGE,      /* a checkpoint's copy of a page */
+    ENTRY_HEAD,      /* a checkpoint's copy of the rest of an order */
+    ENTRY_SEAL,      /* the checkpoint is complete */
     ENTRY_RESET,     /* everything before is forgotten */
 };
 

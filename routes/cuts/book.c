@@ -144,7 +144,7 @@ static bool keep_head(struct book *book, const struct cursor *body)
     return !book->heads.failed;
 }
 
-static bool open_snapshot(struct book *book, struct cursor *seal)
+static bool open_checkpoint(struct book *book, struct cursor *seal)
 {
     int64_t as_of = number_read(seal, book->position);
     int64_t order_count = number_read(seal, NUMBER_MAX);
@@ -184,7 +184,7 @@ static bool apply_entry(struct book *book, struct entry *entry, int64_t position
     case ENTRY_SEAL:
         book->sealed_bytes = book_live_bytes(book);
         book->unsealed_bytes = 0;
-        return !book->is_seeking || open_snapshot(book, &entry->body);
+        return !book->is_seeking || open_checkpoint(book, &entry->body);
     case ENTRY_RESET:
         forget_orders(book);
         stop_seeking(book);
@@ -222,7 +222,7 @@ bool book_apply(struct book *book, const struct stored_block *block, struct erro
     if (entries.failed)
         return error_set(error, "a block does not divide into entries");
     if (!was_whole && book_is_whole(book) && !has_every_page(book))
-        return error_set(error, "a snapshot lacks a page");
+        return error_set(error, "a checkpoint lacks a page");
     return true;
 }
 

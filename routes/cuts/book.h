@@ -6,8 +6,8 @@
  * that is still its order's latest. So of two rivals the first in the log wins, and one that is
  * late or repeated does nothing. A replica learns that its own cut counts by reading it back.
  *
- * A ledger whose start was trimmed is opened from a snapshot (snapshot.h): the book seeks a seal,
- * takes the heads before it, and goes back to the position that they describe.
+ * A ledger whose start was trimmed is opened from a checkpoint (checkpoint.h): the book seeks a
+ * seal, takes the heads before it, and goes back to the position that they describe.
  */
 #pragma once
 
@@ -34,7 +34,7 @@ struct book {
     int64_t seal_end;       /* the pages are complete from this position on */
     int64_t reset_end;      /* the position after the latest reset, or 0 */
     struct buffer heads;    /* entries seen while seeking */
-    int64_t sealed_bytes;   /* about the size of the latest snapshot */
+    int64_t sealed_bytes;   /* about the size of the latest checkpoint */
     int64_t unsealed_bytes; /* stored after it */
 
     struct cached_block cache[BOOK_CACHED_BLOCKS];
@@ -68,7 +68,7 @@ static inline bool book_is_whole(const struct book *book)
 
 /* NULL if the topic has none. */
 struct order *book_order(const struct book *book, uint64_t key);
-/* About the size that a snapshot would have. */
+/* About the size that a checkpoint would have. */
 int64_t book_live_bytes(const struct book *book);
 
 /*

@@ -66,7 +66,7 @@ static inline int64_t member_valid_end(const struct member *member)
 }
 
 struct page {
-    int64_t *taken;   /* of each member, before the page; NULL until a snapshot's copy is read */
+    int64_t *taken;   /* of each member, before the page; NULL until a checkpoint's copy is read */
     int32_t width;    /* members from here on had nothing taken */
     uint32_t size;    /* of the runs, once the page is closed */
     uint8_t *runs;    /* NULL once they are stored */

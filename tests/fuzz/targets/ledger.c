@@ -1,11 +1,11 @@
 /*
  * Input: a byte that says whether the ledger was trimmed, then the entries of each block, between
- * "~~". Checksums are added. A book that takes them must answer look-ups, and its snapshot must
+ * "~~". Checksums are added. A book that takes them must answer look-ups, and its checkpoint must
  * open as the same book. After the letter f, the input is a segment file instead.
  */
 #include "proxy/ledger/store.h"
+#include "routes/cuts/checkpoint.h"
 #include "routes/cuts/lookup.h"
-#include "routes/cuts/snapshot.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support/cuts.h"
 
@@ -74,27 +74,27 @@ static void check_lane(struct book *book, const struct order *order, const struc
 }
 
 /* False if a page turns out to be wrong. */
-static bool append_snapshot(struct book *book, struct blocks *blocks, struct arena *arena)
+static bool append_checkpoint(struct book *book, struct blocks *blocks, struct arena *arena)
 {
-    struct snapshot snapshot;
-    bool ok = snapshot_init(&snapshot, book);
-    while (ok && !snapshot.is_sealed) {
+    struct checkpoint checkpoint;
+    bool ok = checkpoint_init(&checkpoint, book);
+    while (ok && !checkpoint.is_sealed) {
         struct buffer entries = {0};
         enum lookup result;
         do
-            result = snapshot_next(&snapshot, book, &entries);
+            result = checkpoint_next(&checkpoint, book, &entries);
         while (supplied(result, book, blocks));
         append(blocks, arena_adopt(arena, &entries), arena);
         ok = result == LOOKUP_DONE && read_on(book, blocks);
     }
-    snapshot_deinit(&snapshot);
+    checkpoint_deinit(&checkpoint);
     return ok;
 }
 
-static void check_snapshot(struct book *book, struct blocks *blocks, struct arena *arena)
+static void check_checkpoint(struct book *book, struct blocks *blocks, struct arena *arena)
 {
     int64_t start = book->position;
-    if (!append_snapshot(book, blocks, arena))
+    if (!append_checkpoint(book, blocks, arena))
         return;
     struct book *copy = book_new(start);
     bool opened = read_on(copy, blocks);
@@ -159,7 +159,7 @@ void fuzz_ledger(struct slice input, struct arena *arena)
         for (const struct order *order; (order = map_next(&book->orders, &at));)
             for (int32_t i = 0; i < MIN(order->members.count, MEMBERS_CHECKED); i++)
                 check_lane(book, order, order->members.items[i], &blocks);
-        check_snapshot(book, &blocks, arena);
+        check_checkpoint(book, &blocks, arena);
     }
     book_free(book);
 }

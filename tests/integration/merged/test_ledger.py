@@ -236,7 +236,7 @@ def waste(cluster, ledger, block_count):
 
 
 def compact(cluster, ledger):
-    """Has a replica compact the ledger, and says whether the snapshot has a page."""
+    """Has a replica compact the ledger, and says whether the checkpoint has a page."""
     end = cluster.offset(ledger)
     waste(cluster, ledger, 9)
     wait_until(lambda: cluster.offset(ledger, timestamp=-2) > end, "the ledger to be trimmed")
@@ -252,7 +252,7 @@ def test_a_ledger_topic_is_compacted_and_pruned_under_its_replicas(sandbox):
         reader.read(len(topics.send([r for p in range(20) for r in topics.make(1, partition=p)])))
     produce(cluster.bootstrap, [Record(topics.ledger, None, b"typed by mistake")])
 
-    for _ in range(2):  # the second time, the page is copied from the first snapshot
+    for _ in range(2):  # the second time, the page is copied from the first checkpoint
         assert compact(cluster, topics.ledger)
         reader.read(len(topics.write(1)))
         for proxy in running, topics.serve_replica():

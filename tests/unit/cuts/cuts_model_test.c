@@ -1,13 +1,13 @@
 /*
  * Replicas share a ledger while sources grow, expire, truncate and are re-created. Their blocks
- * arrive late, twice or never; they crash, take snapshots, and lose the ledger. Whatever happens,
+ * arrive late, twice or never; they crash, take checkpoints, and lose the ledger. Whatever happens,
  * an offset that was served never names another record, and in the end each record has one offset.
  */
 #include "tests/unit/support/unit.h"
 
+#include "routes/cuts/checkpoint.h"
 #include "routes/cuts/draft.h"
 #include "routes/cuts/lookup.h"
-#include "routes/cuts/snapshot.h"
 #include "tests/unit/support/cuts.h"
 
 #include <stdlib.h>
@@ -43,8 +43,8 @@ struct replica {
     struct book *book;
     int ledger_number;
     struct sighting sightings[SOURCES];
-    bool has_snapshot;
-    struct snapshot snapshot;
+    bool has_checkpoint;
+    struct checkpoint checkpoint;
 };
 
 struct world {
@@ -65,7 +65,8 @@ struct world {
 
 /* How often each hazard came up, so that the test can't pass by meeting none. */
 struct tally {
-    int rereads, stored_pages, opened_snapshots, lost_races, pruned, truncated, resets, clock_waits;
+    int rereads, stored_pages, opened_checkpoints, lost_races, pruned, truncated, resets,
+        clock_waits;
 };
 
 struct model {
@@ -148,16 +149,16 @@ static struct stored_block block_at(const struct world *world, int64_t position)
     return (struct stored_block){position, position + 1, bytes.size, bytes};
 }
 
-static void drop_snapshot(struct replica *replica)
+static void drop_checkpoint(struct replica *replica)
 {
-    if (replica->has_snapshot)
-        snapshot_deinit(&replica->snapshot);
-    replica->has_snapshot = false;
+    if (replica->has_checkpoint)
+        checkpoint_deinit(&replica->checkpoint);
+    replica->has_checkpoint = false;
 }
 
 static void restart(struct world *world, struct replica *replica)
 {
-    drop_snapshot(replica);
+    drop_checkpoint(replica);
     book_free(replica->book);
     replica->book = book_new(world->start);
     replica->ledger_number = world->ledger_number;
@@ -185,7 +186,7 @@ static void read_ledger(struct model *model, struct replica *replica, int most)
         int64_t cuts = book->cuts;
         if (!book_apply(book, &block, &error))
             fail_msg("%s", error.text);
-        model->tally.opened_snapshots += book->position != block.next_position;
+        model->tally.opened_checkpoints += book->position != block.next_position;
         model->tally.lost_races +=
             block.bytes.data[BLOCK_HEADER_BYTES] == ENTRY_CUT && book->cuts == cuts;
     }
@@ -284,29 +285,30 @@ static void deliver(struct world *world, struct buffer *entries)
         buffer_clear(entries);
 }
 
-static void advance_snapshot(struct model *model, struct replica *replica)
+static void advance_checkpoint(struct model *model, struct replica *replica)
 {
     struct world *world = model->world;
     if (!book_is_whole(replica->book) || replica->ledger_number != world->ledger_number)
         return;
-    if (!replica->has_snapshot)
-        assert_true(replica->has_snapshot = snapshot_init(&replica->snapshot, replica->book));
-    if (replica->snapshot.is_sealed) {
-        int64_t start = replica->snapshot.as_of - roll(world, 3); /* files go by whole segments */
+    if (!replica->has_checkpoint)
+        assert_true(replica->has_checkpoint = checkpoint_init(&replica->checkpoint, replica->book));
+    if (replica->checkpoint.is_sealed) {
+        int64_t start = replica->checkpoint.as_of - roll(world, 3); /* files go by whole segments */
         world->start = MAX(world->start, start);
-        drop_snapshot(replica);
+        drop_checkpoint(replica);
         return;
     }
     struct buffer entries = {0};
     enum lookup found;
-    while ((found = snapshot_next(&replica->snapshot, replica->book, &entries)) != LOOKUP_DONE &&
+    while ((found = checkpoint_next(&replica->checkpoint, replica->book, &entries)) !=
+               LOOKUP_DONE &&
            supply(model, replica, found)) {
     }
     buffer_put(&entries, buffer_slice(&world->in_flight[roll(world, IN_FLIGHT)]));
     if (found == LOOKUP_DONE)
         append(world, &entries);
     else
-        drop_snapshot(replica);
+        drop_checkpoint(replica);
     buffer_deinit(&entries);
 }
 
@@ -411,7 +413,7 @@ static void step(struct model *model)
     else if (what < 940 && world->served_count > 0)
         serve_again(model, replica, &world->served[roll(world, (int)world->served_count)]);
     else if (what < 980)
-        advance_snapshot(model, replica);
+        advance_checkpoint(model, replica);
     else if (what < 994)
         disturb_source(world);
     else if (what < 999)
@@ -520,7 +522,7 @@ static void play_round(struct model *model, uint64_t round)
     check_end(model);
 
     for (int i = 0; i < REPLICAS; i++) {
-        drop_snapshot(&world->replicas[i]);
+        drop_checkpoint(&world->replicas[i]);
         book_free(world->replicas[i].book);
     }
     for (int i = 0; i < IN_FLIGHT; i++)
@@ -538,8 +540,9 @@ static void offsets_and_records_match_one_to_one_whatever_happens(void **state)
         play_round(&model, round);
 
     struct tally met = model.tally;
-    const int counts[] = {met.rereads, met.stored_pages, met.opened_snapshots, met.lost_races,
-                          met.pruned,  met.truncated,    met.resets,           met.clock_waits};
+    const int counts[] = {met.rereads,    met.stored_pages, met.opened_checkpoints,
+                          met.lost_races, met.pruned,       met.truncated,
+                          met.resets,     met.clock_waits};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         if (counts[i] < 5)
             fail_msg("hazard %zu came up only %d times", i, counts[i]);

@@ -1,17 +1,17 @@
 /*
- * A snapshot restates a book at the ledger's end, at about two bytes a cut and without what was
+ * A checkpoint restates a book at the ledger's end, at about two bytes a cut and without what was
  * pruned, so that the blocks before it can be trimmed:
  *
  *     ... trimmed | as_of   heads   pages   seal
  *
- * Other blocks may fall anywhere among these, those of another snapshot too. It changes no order,
+ * Other blocks may fall anywhere among these, those of another checkpoint too. It changes no order,
  * and one that is never sealed does no harm.
  */
 #pragma once
 
 #include "routes/cuts/book.h"
 
-struct snapshot {
+struct checkpoint {
     int64_t as_of;  /* trim to here once the seal is stored */
     bool is_sealed; /* the last block has been given */
 
@@ -27,16 +27,16 @@ struct snapshot {
 };
 
 /* Whether the ledger holds twice what it must, and 2 MiB more. */
-bool snapshot_is_due(const struct book *book);
+bool checkpoint_is_due(const struct book *book);
 
-/* Call snapshot_deinit even after a failure. */
-MUST_USE bool snapshot_init(struct snapshot *snapshot, const struct book *book);
-void snapshot_deinit(struct snapshot *snapshot);
+/* Call checkpoint_deinit even after a failure. */
+MUST_USE bool checkpoint_init(struct checkpoint *checkpoint, const struct book *book);
+void checkpoint_deinit(struct checkpoint *checkpoint);
 
 /*
  * Fills `entries`, which is empty unless the last call wanted a block. The book may have read on
- * meanwhile. Give up on the snapshot unless each block is stored before the next is asked
+ * meanwhile. Give up on the checkpoint unless each block is stored before the next is asked
  * for.
  */
-MUST_USE enum lookup snapshot_next(struct snapshot *snapshot, struct book *book,
-                                   struct buffer *entries);
+MUST_USE enum lookup checkpoint_next(struct checkpoint *checkpoint, struct book *book,
+                                     struct buffer *entries);
