@@ -47,11 +47,31 @@ static inline struct slice buffer_slice(const struct buffer *buffer)
     return (struct slice){buffer->data ? buffer->data : (const uint8_t *)"", buffer->size};
 }
 
+/* Returns the position after the bytes. Keys and frames are so short that a call would dominate. */
+static inline uint8_t *store_bytes(uint8_t *at, struct slice bytes)
+{
+    size_t size = bytes.size;
+    if (size > 16) {
+        memcpy(at, bytes.data, size);
+    } else if (size >= 8) {
+        memcpy(at, bytes.data, 8);
+        memcpy(at + size - 8, bytes.data + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(at, bytes.data, 4);
+        memcpy(at + size - 4, bytes.data + size - 4, 4);
+    } else if (size > 0) {
+        at[0] = bytes.data[0];
+        at[size / 2] = bytes.data[size / 2];
+        at[size - 1] = bytes.data[size - 1];
+    }
+    return at + size;
+}
+
 static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
 {
     uint8_t *room = size ? buffer_reserve(buffer, size) : NULL;
     if (room) {
-        memcpy(room, bytes, size);
+        store_bytes(room, (struct slice){bytes, size});
         buffer->size += size;
     }
 }

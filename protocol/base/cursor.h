@@ -95,6 +95,18 @@ static inline int64_t cursor_int64(struct cursor *cursor)
 
 static inline uint64_t cursor_uvarint(struct cursor *cursor)
 {
+    /* Nearly all are lengths and deltas of one or two bytes. */
+    if (__builtin_expect(cursor_left(cursor) >= 2, 1)) {
+        uint64_t low = cursor->at[0], high = cursor->at[1];
+        if (low < 0x80) {
+            cursor->at += 1;
+            return low;
+        }
+        if (high < 0x80) {
+            cursor->at += 2;
+            return (low & 0x7f) | high << 7;
+        }
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
         uint8_t byte = *cursor->at++;

@@ -8,20 +8,13 @@ enum {
 
 static inline size_t varint_bytes(int64_t value)
 {
-    unsigned bits = 64 - (unsigned)__builtin_clzll(zigzag_of(value) | 1);
-    return (bits + 6) / 7;
+    unsigned top_bit = 63 - (unsigned)__builtin_clzll(zigzag_of(value) | 1);
+    return (top_bit * 9 + 73) / 64; /* top_bit / 7 + 1, with no division */
 }
 
 static inline uint8_t *store_varint(uint8_t *at, int64_t value)
 {
     return store_uvarint(at, zigzag_of(value));
-}
-
-static inline uint8_t *store_bytes(uint8_t *at, struct slice bytes)
-{
-    if (bytes.size > 0)
-        memcpy(at, bytes.data, bytes.size);
-    return at + bytes.size;
 }
 
 static inline int64_t field_length(struct slice field)

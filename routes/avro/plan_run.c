@@ -18,7 +18,7 @@ struct runner {
 
 static void run_step(struct runner *runner, const struct plan_step *step, int depth);
 
-static void copy_up_to(struct runner *runner, const uint8_t *end)
+static inline void copy_up_to(struct runner *runner, const uint8_t *end)
 {
     buffer_append(runner->out, runner->uncopied, (size_t)(end - runner->uncopied));
     runner->uncopied = end;

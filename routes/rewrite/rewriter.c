@@ -8,9 +8,12 @@
 static const double worthwhile_ratio = 1.1;
 
 enum {
-    /* Nor is a lone record below this, as on a live tail: starting a codec costs more than it
-     * saves. */
-    LONE_RECORD_BYTES = 2048
+    /* Nor is a lone record below this, as on a live tail: starting a codec costs too much. */
+    LONE_RECORD_BYTES = 2048,
+
+    CACHE_LINE_BYTES = 64,
+    SOURCE_LOOKAHEAD_BYTES = 16 * 1024, /* a usual batch, as each is summed before it is read */
+    OUTPUT_LOOKAHEAD_BYTES = 2048,
 };
 
 struct rewriter {
@@ -112,13 +115,37 @@ static inline enum transform_end rewrite_record(struct run *run, struct record *
     return TRANSFORM_DONE;
 }
 
-static enum transform_end rewrite_records(struct run *run, struct record_reader reader,
-                                          struct batch_builder *builder, size_t plain_limit)
+/*
+ * A fetch and its reply don't fit in a core's cache, and waiting for them would take a third of the
+ * rewrite. A prefetch past the end of a buffer does no harm.
+ */
+static inline void prefetch_ahead(const uint8_t *source, const struct buffer *out, size_t size)
 {
+    uintptr_t read = (uintptr_t)source + SOURCE_LOOKAHEAD_BYTES;
+    uintptr_t written = (uintptr_t)out->data + out->size + OUTPUT_LOOKAHEAD_BYTES;
+    for (size_t at = 0; at < MIN(size, (size_t)OUTPUT_LOOKAHEAD_BYTES); at += CACHE_LINE_BYTES) {
+        // NOLINTBEGIN(performance-no-int-to-ptr)
+        __builtin_prefetch((const void *)(read + at), 0, 2);
+        __builtin_prefetch((const void *)(written + at), 1, 3);
+        // NOLINTEND(performance-no-int-to-ptr)
+    }
+}
+
+/* Flattened across files, the record stays in registers. See `record_loop` in CMakeLists.txt. */
+__attribute__((flatten)) static enum transform_end rewrite_records(struct run *run,
+                                                                   struct record_reader reader,
+                                                                   struct batch_builder *builder,
+                                                                   size_t plain_limit)
+{
+    bool is_in_place = batch_codec(reader.batch) == CODEC_NONE;
     struct record record;
-    while (record_read(&reader, &record) && record.offset < run->job->end_offset) {
+    for (const uint8_t *start = reader.bytes.at;
+         record_read(&reader, &record) && record.offset < run->job->end_offset;
+         start = reader.bytes.at) {
         if (record.offset < run->result.next_offset)
             continue;
+        if (is_in_place)
+            prefetch_ahead(start, run->out, (size_t)(reader.bytes.at - start));
         enum transform_end end = rewrite_record(run, &record, builder, plain_limit);
         if (end != TRANSFORM_DONE)
             return end;
@@ -188,6 +215,8 @@ static enum transform_end rewrite_to_fit(struct run *run, const struct record_re
 
 static enum transform_end rewrite_anew(struct run *run, const struct batch *batch)
 {
+    if (!batch_verify(batch, run->cause))
+        return TRANSFORM_HELD;
     struct record_reader reader;
     int64_t started_ns = codec_clock_ns(run, batch_codec(batch));
     if (!record_reader_open(&reader, batch, run->rewriter->codecs, run->cause))
@@ -242,6 +271,7 @@ static enum transform_end rewrite_and_offer(struct run *run, const struct batch 
     return end;
 }
 
+/* A hit needs no CRC check: only the header is used, and it equals that of a checked batch. */
 static enum transform_end rewrite_shared(struct run *run, const struct batch *batch)
 {
     const struct batch_key key = key_of(run->job, batch);
@@ -267,10 +297,12 @@ static enum transform_end rewrite_batch(struct run *run, const struct batch *bat
     run->last_timestamp_ms = batch->max_timestamp_ms;
     if (batch->base_offset >= run->job->end_offset)
         return TRANSFORM_DONE;
-    if (!batch_verify(batch, run->cause))
-        return TRANSFORM_HELD;
 
-    if (!is_aborted && !(batch->attributes & BATCH_CONTROL)) {
+    if (is_aborted || (batch->attributes & BATCH_CONTROL)) {
+        /* Damage to a header must not pass for a reason to drop its batch. */
+        if (!batch_verify(batch, run->cause))
+            return TRANSFORM_HELD;
+    } else {
         run->result.source_bytes += batch->bytes.size;
         enum transform_end end =
             is_worth_sharing(run, batch) ? rewrite_shared(run, batch) : rewrite_anew(run, batch);
