@@ -338,7 +338,7 @@ static bool run_round(struct round *round, bool may_wait, int64_t until_ms)
     round->request.max_bytes = before_growth(round->request.max_bytes, round->growth);
     int64_t wait_ms = until_ms - clock_ms();
     if (may_wait && !round->left_some && !fetch->has_news)
-        round->request.max_wait_ms = (int32_t)MAX(0, MIN(wait_ms, asked->max_wait_ms));
+        round->request.max_wait_ms = (int32_t)MAX(0, MIN(wait_ms, INT32_MAX));
 
     int64_t asked_ns = clock_ns();
     const struct fetch_response *response =
