@@ -1,7 +1,6 @@
 """A consumer group that notes everything its members are given."""
 
 import collections
-import contextlib
 import itertools
 import threading
 
@@ -16,8 +15,6 @@ COMMON = {
     "auto.offset.reset": "earliest",
     # Any faster, and on a busy machine commits queue up until the heartbeats behind them are late.
     "auto.commit.interval.ms": 2000,
-    # On close, librdkafka would store a transaction marker's offset past records it discards.
-    "enable.auto.offset.store": False,
     "check.crcs": True,
     "fetch.error.backoff.ms": 100,
     "reconnect.backoff.max.ms": 500,
@@ -73,8 +70,6 @@ class Group:
                     place = message.partition(), message.offset()
                     stint = self._stint_of[consumer, message.partition()]
                     self._note(stint, *place, message.key(), message.value())
-                    with contextlib.suppress(KafkaException):  # the partition has been revoked
-                        consumer.store_offsets(message)
 
     def shares(self):
         with self._lock:
