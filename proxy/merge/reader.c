@@ -254,8 +254,13 @@ static void read_records(struct reader *reader)
     if (reader->delivery.sent_until || reader->position == from || !order_of(reader))
         return;
     note_empty(reader, from);
-    if (rounds == ROUNDS_MAX)
-        bell_ring(&reader->topic->bell);
+    if (rounds < ROUNDS_MAX)
+        return;
+    /* The ring brings the fetch straight back, so it would never wait. */
+    bell_ring(&reader->topic->bell);
+    merger_unlock(reader->topic->merger);
+    task_yield(reader->caller->task);
+    merger_lock(reader->topic->merger);
 }
 
 static void mark_tail(struct reader *reader)
