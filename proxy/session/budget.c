@@ -141,7 +141,8 @@ static bool try_reserve(struct share *share, size_t more_bytes)
     return share->overdraws;
 }
 
-bool share_reserve(struct share *share, struct task *task, size_t held_bytes, size_t more_bytes)
+bool share_reserve(struct share *share, struct task *task, size_t held_bytes, size_t more_bytes,
+                   bool (*wait)(void *), void *argument)
 {
     set_bytes(share, held_bytes);
     if (share->overdraws || try_reserve(share, more_bytes))
@@ -150,7 +151,7 @@ bool share_reserve(struct share *share, struct task *task, size_t held_bytes, si
     bell_listen(&share->budget->freed, &listener, task);
     share->budget->waiters++;
     bool reserved;
-    while (!(reserved = try_reserve(share, more_bytes)) && task_wait(task, NO_DEADLINE)) {
+    while (!(reserved = try_reserve(share, more_bytes)) && wait(argument)) {
     }
     share->budget->waiters--;
     bell_leave(&share->budget->freed, &listener);

@@ -50,9 +50,9 @@ void share_deinit(struct share *share);
 /* Before a wait, whose deadline it may lower. False if the session must give up its memory. */
 MUST_USE bool share_hold(struct share *share, size_t held_bytes, int64_t *deadline_ms,
                          struct error *error);
-/* Waits for room for more. False if the task is cancelled. */
+/* Waits for room for more by calling `wait`, which suspends `task` once or gives up with false. */
 MUST_USE bool share_reserve(struct share *share, struct task *task, size_t held_bytes,
-                            size_t more_bytes);
+                            size_t more_bytes, bool (*wait)(void *), void *argument);
 void share_end_request(struct share *share);
 
 /* How large the reply to a Fetch should be now. */

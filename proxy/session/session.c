@@ -34,12 +34,16 @@ static size_t held_bytes(const struct session *session)
     return bytes;
 }
 
-static bool wait_within_budget(struct session *session, int64_t deadline_ms)
+static bool wait_once(struct session *session, int64_t deadline_ms)
 {
-    if (!share_hold(&session->share, held_bytes(session), &deadline_ms, &session->error))
-        return false;
     task_wait(session->task, deadline_ms);
     return !task_cancelled(session->task) || error_set(&session->error, "shutting down");
+}
+
+static bool wait_within_budget(struct session *session, int64_t deadline_ms)
+{
+    return share_hold(&session->share, held_bytes(session), &deadline_ms, &session->error) &&
+           wait_once(session, deadline_ms);
 }
 
 static bool wait_to_write(void *session, int64_t deadline_ms, struct error *error)
@@ -63,22 +67,33 @@ static int64_t drop_fetch_ms(const struct session *session)
     return session->worker->services->drain->began_ms + DRAIN_FETCH_MS;
 }
 
-bool session_wait(struct session *session, int64_t deadline_ms)
+/* Lowers the deadline to when the session gives up. False if that has come. */
+static bool may_wait(struct session *session, int64_t *deadline_ms)
 {
     int64_t dropped_ms = drop_fetch_ms(session);
-    if (dropped_ms != NO_DEADLINE && clock_ms() >= dropped_ms)
-        return error_set(&session->error, "shutting down");
-    deadline_ms = MIN(deadline_ms, dropped_ms);
     int64_t hung_up_ms = stream_hung_up_ms(session->client);
-    int64_t given_up_ms = hung_up_ms ? hung_up_ms + HANG_UP_GRACE_MS : NO_DEADLINE;
-    return wait_within_budget(session, MIN(deadline_ms, given_up_ms)) &&
-           (clock_ms() < given_up_ms || error_set(&session->error, "the client has left"));
+    int64_t given_up_ms = MIN(dropped_ms, hung_up_ms ? hung_up_ms + HANG_UP_GRACE_MS : NO_DEADLINE);
+    *deadline_ms = MIN(*deadline_ms, given_up_ms);
+    return given_up_ms == NO_DEADLINE || clock_ms() < given_up_ms ||
+           error_set(&session->error,
+                     given_up_ms == dropped_ms ? "shutting down" : "the client has left");
+}
+
+bool session_wait(struct session *session, int64_t deadline_ms)
+{
+    return may_wait(session, &deadline_ms) && wait_within_budget(session, deadline_ms);
+}
+
+static bool wait_for_memory(void *session)
+{
+    int64_t deadline_ms = NO_DEADLINE;
+    return may_wait(session, &deadline_ms) && wait_once(session, deadline_ms);
 }
 
 bool session_reserve(struct session *session, size_t bytes)
 {
-    return share_reserve(&session->share, session->task, held_bytes(session), bytes) ||
-           error_set(&session->error, "shutting down");
+    return share_reserve(&session->share, session->task, held_bytes(session), bytes,
+                         wait_for_memory, session);
 }
 
 /* A large frame is left in the socket until there is memory for it. */

@@ -64,7 +64,7 @@ bool session_start(struct worker *worker, int fd, const struct peer *peer, int32
 bool session_is_draining(const struct session *session);
 /* Waits as task_wait does, but gives up, with `error` set, on a client that has left. */
 MUST_USE bool session_wait(struct session *session, int64_t deadline_ms);
-/* Waits until the budget has room for `bytes` beside what the session holds. */
+/* Waits until the budget has room for `bytes` beside what is held. It gives up likewise. */
 MUST_USE bool session_reserve(struct session *session, size_t bytes);
 /* Relays the replies to the Produce requests in flight. */
 MUST_USE bool session_settle(struct session *session);
