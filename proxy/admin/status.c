@@ -47,16 +47,6 @@ static json_t *describe_wait(const char *origin, const char *cause)
                      "source_partition", "offset", "since_ms", "cause", text_to_json(cause));
 }
 
-/* Whether the source, if it had partitions, would flow into this one. */
-static bool would_feed(const struct source *source, int32_t partition)
-{
-    const struct virtual_topic *topic = source->topic;
-    if (topic->route->layout == LAYOUT_STACK)
-        return partition % topic->slots == source->slot;
-    return topic->route->layout == LAYOUT_HASH ||
-           source->slot % topic->partition_count == partition;
-}
-
 static json_t *describe_partition(const struct surveyed_topic *surveyed, int32_t partition)
 {
     json_t *sources = json_array();
@@ -74,7 +64,7 @@ static json_t *describe_partition(const struct surveyed_topic *surveyed, int32_t
         }
     }
     FOR_EACH(inflow, surveyed->inflows) {
-        if (inflow->source->state == SOURCE_AMBIGUOUS && would_feed(inflow->source, partition))
+        if (source_holds_up(inflow->source, partition))
             json_list_add(&holds, describe_wait(inflow->report.origin,
                                                 "several topics match the route's source"));
     }

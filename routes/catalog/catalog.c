@@ -100,3 +100,14 @@ bool virtual_topic_next_source(const struct virtual_topic *topic, int32_t partit
     }
     return false;
 }
+
+bool source_holds_up(const struct source *source, int32_t partition)
+{
+    const struct virtual_topic *topic = source->topic;
+    if (source->state != SOURCE_AMBIGUOUS)
+        return false;
+    if (topic->route->layout == LAYOUT_STACK)
+        return partition % topic->slots == source->slot;
+    return topic->route->layout == LAYOUT_HASH ||
+           source->slot % topic->partition_count == partition;
+}

@@ -137,3 +137,6 @@ bool virtual_topic_next_source(const struct virtual_topic *topic, int32_t partit
  * so already, so there any number may.
  */
 bool virtual_topic_may_have(const struct virtual_topic *topic, int32_t partition);
+
+/* Whether the source is ambiguous, and would otherwise flow into this virtual partition. */
+bool source_holds_up(const struct source *source, int32_t partition);

@@ -30,7 +30,8 @@ struct commit {
         size_t count;
     } items;
     struct commit_topic_list real_topics;
-    struct topic_result_list results;    /* of the virtual topics */
+    struct topic_result_list results;    /* of the topics that are not forwarded */
+    bool is_routine;                     /* a group member's, outside any transaction */
     const struct virtual_topic *stalled; /* the merger has failed on it, after a wait */
 };
 
@@ -61,6 +62,33 @@ static void fail_items(struct commit *commit, int16_t error_code)
     }
 }
 
+/* Takes a topic that the proxy answers for itself. NULL when out of memory. */
+static struct partition_result *add_result(struct commit *commit, const struct commit_topic *asked,
+                                           int16_t error_code)
+{
+    struct arena *arena = &commit->exchange->arena;
+    size_t count = asked->partitions.count;
+    struct partition_result *results = ARENA_NEW(arena, struct partition_result, count);
+    for (size_t i = 0; results && i < count; i++) {
+        results[i].partition_index = asked->partitions.items[i].partition_index;
+        results[i].error_code = error_code;
+    }
+    ARENA_APPEND(
+        arena, commit->results,
+        {.name = asked->name, .topic_id = asked->topic_id, .partitions = {results, count, false}});
+    return results;
+}
+
+/* The source's half alone would write over the tag that holds the virtual topic's offsets. */
+static void refuse_conflict(struct commit *commit, const struct source *conflict)
+{
+    group_log_conflict(commit->exchange->session->log, commit->stored.group_id, conflict);
+    fail_items(commit, KAFKA_POLICY_VIOLATION);
+    FOR_EACH(asked, commit->real_topics)
+        add_result(commit, asked, KAFKA_POLICY_VIOLATION);
+    commit->real_topics = (struct commit_topic_list){0};
+}
+
 static bool split_topics(struct commit *commit, struct commit_topic_list topics)
 {
     struct exchange *exchange = commit->exchange;
@@ -75,25 +103,18 @@ static bool split_topics(struct commit *commit, struct commit_topic_list topics)
             ARENA_APPEND(arena, commit->real_topics, *asked);
             continue;
         }
-        size_t count = asked->partitions.count;
-        struct partition_result *results = ARENA_NEW(arena, struct partition_result, count);
-        for (size_t i = 0; results && i < count; i++) {
-            results[i].partition_index = asked->partitions.items[i].partition_index;
+        struct partition_result *results = add_result(commit, asked, KAFKA_OK);
+        for (size_t i = 0; results && i < asked->partitions.count; i++) {
             if (!virtual_topic_may_have(topic, results[i].partition_index))
                 results[i].error_code = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
             ARENA_APPEND(arena, commit->items,
                          {topic, &asked->partitions.items[i], &results[i], {0}});
         }
-        ARENA_APPEND(
-            arena, commit->results,
-            {.name = topic->name, .topic_id = topic->id, .partitions = {results, count, false}});
         ARENA_APPEND(arena, names, topic->name);
     }
     const struct source *conflict = names_find_conflict(names, exchange->catalog);
-    if (conflict) {
-        group_log_conflict(exchange->session->log, commit->stored.group_id, conflict);
-        fail_items(commit, KAFKA_POLICY_VIOLATION);
-    }
+    if (conflict)
+        refuse_conflict(commit, conflict);
     return !arena->failed || exchange_out_of_memory(exchange);
 }
 
@@ -111,7 +132,20 @@ static bool ask_merger(struct commit *commit, struct item *item, int64_t offset)
     return false;
 }
 
-/* Finds the offset in each source. An empty partition has none, and its commit is dropped. */
+static bool is_held_up(const struct item *item)
+{
+    for (int32_t slot = 0; slot < item->topic->slots; slot++) {
+        if (source_holds_up(&item->topic->sources[slot], item->asked->partition_index))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Finds the offset in each source. An empty partition has none, and its commit is dropped. If it is
+ * empty only while its source is ambiguous, a tool or a transaction must not be told that it was
+ * stored. A member commits again later, and an error would stop it from reading the other origins.
+ */
 static bool locate(struct commit *commit, struct item *item)
 {
     struct exchange *exchange = commit->exchange;
@@ -122,7 +156,9 @@ static bool locate(struct commit *commit, struct item *item)
     for (int32_t position = 0; virtual_topic_next_source(item->topic, partition, &position, &at);)
         ARENA_APPEND(&exchange->arena, item->positions, {at, offset});
 
-    if (item->topic->route->layout != LAYOUT_STACK && offset >= 0) {
+    if (!item->positions.count && !commit->is_routine && is_held_up(item)) {
+        *error_code = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
+    } else if (item->topic->route->layout != LAYOUT_STACK && offset >= 0) {
         if (!rights_check(exchange, item->topic, partition, RIGHT_READ, error_code))
             return false;
         if (*error_code != KAFKA_TOPIC_AUTHORIZATION_FAILED)
@@ -277,11 +313,13 @@ static void tell_followers(const struct commit *commit)
     followers_note_commit(commit->exchange->session);
 }
 
-static bool commit_offsets(struct exchange *exchange, struct slice group_id,
+static bool commit_offsets(struct exchange *exchange, struct slice group_id, bool is_routine,
                            struct forwarding forwarding)
 {
     bool is_ours = has_virtual(exchange, *forwarding.topics);
-    struct commit commit = {.exchange = exchange, .stored = stored_set_for(exchange, group_id)};
+    struct commit commit = {.exchange = exchange,
+                            .stored = stored_set_for(exchange, group_id),
+                            .is_routine = is_routine};
     if (is_ours && !run_commit(&commit, *forwarding.topics, send_commit, &forwarding))
         return false;
     tell_followers(&commit);
@@ -291,14 +329,14 @@ static bool commit_offsets(struct exchange *exchange, struct slice group_id,
 bool handle_offset_commit(struct exchange *exchange, void *message)
 {
     struct offset_commit_request *request = message;
-    return commit_offsets(exchange, request->group_id,
+    return commit_offsets(exchange, request->group_id, request->generation_id != NO_GENERATION,
                           (struct forwarding){request, &request->topics, NULL});
 }
 
 bool handle_txn_offset_commit(struct exchange *exchange, void *message)
 {
     struct txn_offset_commit_request *request = message;
-    return commit_offsets(exchange, request->group_id,
+    return commit_offsets(exchange, request->group_id, false,
                           (struct forwarding){request, &request->topics, NULL});
 }
 
