@@ -3,14 +3,13 @@
 import collections
 import os
 import random
-import re
 import time
-from pathlib import Path
 
 import pytest
 
 from faults import kinds
 from faults.world import World
+from harness.proxy import is_sanitized
 
 SEED = int(os.environ.get("KFANIN_SEED", "1"))
 SOAK_S = float(os.environ.get("KFANIN_SOAK_MINUTES", "30")) * 60
@@ -35,11 +34,6 @@ def suffer(world, fault, dice):
     print(f", {time.monotonic() - started:.1f} s; consumers reported {dict(errors)}", flush=True)
 
 
-def resident_bytes(proxy):
-    status = Path(f"/proc/{proxy.process.pid}/status").read_text()
-    return int(re.search(r"RssAnon:\s*(\d+) kB", status)[1]) << 10
-
-
 def fill_the_caches(world):
     """Until they are full, memory grows with good reason."""
     usual, world.sources.padding_bytes = world.sources.padding_bytes, 200_000
@@ -49,6 +43,7 @@ def fill_the_caches(world):
     world.flow()
 
 
+@pytest.mark.timeout(900)  # for the sanitizers
 def test_one_round_of_faults(sandbox):
     world, dice = World(sandbox, SEED), random.Random(SEED)
     with world.running():
@@ -68,8 +63,8 @@ def test_many_rounds_with_flat_memory(sandbox):
         while time.monotonic() < deadline:
             waiting = waiting or shuffled(kinds.ALL, dice)
             suffer(world, waiting.pop(), dice)
-            sizes.append(resident_bytes(world.replicas[0]))
+            sizes.append(world.replicas[0].memory_bytes("RssAnon"))
     print(f"{len(sizes)} faults, {len(world.committed())} records; MiB: {[s >> 20 for s in sizes]}")
     world.check()
     third = len(sizes) // 3
-    assert max(sizes[third:]) <= max(sizes[:third]) + ALLOWED_GROWTH_BYTES
+    assert is_sanitized() or max(sizes[third:]) <= max(sizes[:third]) + ALLOWED_GROWTH_BYTES

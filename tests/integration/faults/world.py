@@ -15,13 +15,13 @@ from faults.disk import Disk
 from faults.group import CLASSIC, KIP_848, Group
 from faults.relay import Relay
 from faults.sources import PARTITIONS, Sources
+from harness.balancer import PORT_COUNT
 from harness.ports import HOST, PortBlock
 from harness.wait import wait_until
 from merged.traffic import Traffic
 
 LAYOUTS = {"stack": {}, "merge": {"partitions": 2}, "hash": {"partitions": 3}}
 OTHER_HOSTS = ["127.0.0.2", "127.0.0.3"]
-PROXY_PORTS = 5  # the bootstrap port, and those of brokers 0 to 3
 
 
 class World:
@@ -115,7 +115,7 @@ class World:
     def _deploy(self, name, ledger, count, stack_protocol):
         sandbox, table, hosts = self.sandbox, self.sources.table, OTHER_HOSTS[:count]
         ports = sandbox.enter(contextlib.closing(PortBlock()))
-        self.client_relays.append(sandbox.enter(Relay(HOST, ports[:PROXY_PORTS], hosts)))
+        self.client_relays.append(sandbox.enter(Relay(HOST, ports[:PORT_COUNT], hosts)))
         routes = [
             table.route(topic=sandbox.name(layout), layout=layout, **settings)
             for layout, settings in LAYOUTS.items()
