@@ -10,6 +10,8 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support/random_avro.h"
 
+#include <stdlib.h>
+
 /* Null if a limit is reached. */
 static struct slice text_of(const struct schema *schema, struct arena *arena)
 {
@@ -55,6 +57,17 @@ static struct slice rewrite(const struct avro_input *input, const struct schema 
     return kept ? rewritten : SLICE_NULL;
 }
 
+/* json_equal cuts a map's key at a NUL. */
+static bool are_equal(const json_t *first, const json_t *second)
+{
+    char *first_text = json_dumps(first, JSON_SORT_KEYS | JSON_ENCODE_ANY);
+    char *second_text = json_dumps(second, JSON_SORT_KEYS | JSON_ENCODE_ANY);
+    bool are_same = first_text && second_text && strcmp(first_text, second_text) == 0;
+    free(first_text);
+    free(second_text);
+    return are_same;
+}
+
 static void check_plan(const struct schema *schema, const struct schema *target, struct slice body,
                        struct arena *arena)
 {
@@ -73,7 +86,7 @@ static void check_plan(const struct schema *schema, const struct schema *target,
     json_t *before = avro_decode(schema, body, &error);
     if (before && rewritten.data && schema_same_shape(&comparison)) {
         json_t *after = avro_decode(target, rewritten, &error);
-        assert(json_equal(before, after));
+        assert(after && are_equal(before, after));
         json_decref(after);
     }
     json_decref(before);
