@@ -24,7 +24,8 @@ struct listeners {
     struct loop *loop;
     struct log *log;
     struct worker *workers;
-    size_t worker_count, next_worker;
+    size_t worker_count;
+    uint32_t worker_wheel;
     struct listener *open;
     bool is_complete, is_closed;
     struct error trouble;
@@ -44,6 +45,16 @@ static void pause_accepting(struct listener *listener, int cause)
     event_add(listener->resume, &(struct timeval){0, PAUSE_MS * 1000});
 }
 
+/*
+ * Each consumer opens the same few connections, and only some carry records. Taking workers in turn
+ * can put all of those on one. Steps of the golden ratio spread every nth connection, whatever n.
+ */
+static struct worker *next_worker(struct listeners *owner)
+{
+    owner->worker_wheel += 0x9e3779b9U;
+    return &owner->workers[(uint64_t)owner->worker_wheel * owner->worker_count >> 32];
+}
+
 static void on_readable(evutil_socket_t listening, short what, void *argument)
 {
     (void)what;
@@ -57,8 +68,7 @@ static void on_readable(evutil_socket_t listening, short what, void *argument)
                 pause_accepting(listener, errno);
             return;
         }
-        struct worker *worker = &owner->workers[owner->next_worker++ % owner->worker_count];
-        if (!session_start(worker, fd, &peer, listener->broker_id))
+        if (!session_start(next_worker(owner), fd, &peer, listener->broker_id))
             log_error(owner->log, "out of memory for a connection");
     }
 }
