@@ -6,7 +6,6 @@
 Rounds with and without the crowd alternate, on one proxy with the default limits.
 """
 
-import resource
 import statistics
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -50,8 +49,6 @@ def crowd(address: str, topic: str) -> Iterator[None]:
 
 
 def main() -> None:
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     ratios = []
     with running_rig(SIZE) as rig, closing(Kfanin(Table(rig).fill(SIZE.records), "stack")) as proxy:
         replay_once(proxy)

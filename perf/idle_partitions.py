@@ -12,6 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from bench.rig import BROKER_SETTINGS
+
 from clients.builds import COMMANDS
 from clients.driver import Consumer, Driver
 from harness.brokers import LocalCluster
@@ -21,8 +23,6 @@ from harness.records import new_producer
 COMPANIES, PARTITIONS = 7, 100
 SOURCES = [f"raw.c{number}" for number in range(COMPANIES)]
 RATES = [0, 10, 100]  # records a second, all to one partition
-# Kafka's defaults, in place of the tests' short timers.
-QUIET = {"log.retention.check.interval.ms": 300_000, "log.cleaner.backoff.ms": 15_000}
 
 
 def cpu_s(pid: int) -> float:
@@ -73,7 +73,7 @@ def measure(cluster: LocalCluster, proxy: Proxy, driver: Driver, seconds: float)
 def main(seconds: float) -> None:
     with (
         tempfile.TemporaryDirectory() as home,
-        LocalCluster(Path(home), 1, settings=QUIET, full_jit=True) as cluster,
+        LocalCluster(Path(home), 1, settings=BROKER_SETTINGS, full_jit=True) as cluster,
     ):
         cluster.create_topics(dict.fromkeys(SOURCES, PARTITIONS))
         table = {

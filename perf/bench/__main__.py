@@ -42,7 +42,7 @@ def parse_options() -> argparse.Namespace:
             help=f"some of: {', '.join(known)}",
         )
     for flag, default, meaning in (
-        ("records", 600_000, "in the largest replay"),
+        ("records", 600_000, "in the main replays"),
         ("rounds", 5, "of the main workloads, after one to warm up; the others get half"),
         ("live-ms", 2000, "the length of a live round"),
         ("consumers", 100, "of one estate"),

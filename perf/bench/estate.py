@@ -1,7 +1,6 @@
 """The estate of examples/estate.yaml, read by consumer groups that have caught up."""
 
 import itertools
-import resource
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -48,8 +47,6 @@ def _close_all(consumers: Iterable[Consumer]) -> None:
 
 def estates(rig: Rig, _: Sequence[str], count: int = 1) -> Rounds:
     """Every consumer is a group of its own, with librdkafka's defaults, and reads one topic."""
-    _soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     parts = [Estate(rig.cluster, rig.registry, rig.name("estate") + ".") for _ in range(count)]
     with ThreadPoolExecutor(count) as pool:
         list(pool.map(lambda part: part.create().write(CHANGES), parts))

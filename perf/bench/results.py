@@ -14,6 +14,7 @@ HEADINGS = {
     "cpu_s_per_gb": "CPU s/GB",
     "cpu_s_per_million": "CPU s/million",
     "broker_cpu_s_per_million": "Broker CPU s/million",
+    "busy_cores": "Cores busy in all",
     "stored_mb_per_million": "Extra disk MB/million",
     "shared_batches": "Batches from the cache",
     "median_ms": "Median ms",

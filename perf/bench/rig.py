@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import resource
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -78,6 +79,8 @@ class Rig:
 
 @contextmanager
 def running_rig(size: Size) -> Iterator[Rig]:
+    _soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))  # for thousands of connections
     with TemporaryDirectory(prefix="kfanin-perf-") as name, Registry() as registry:
         directory = Path(name)
         keys = Keys(directory)

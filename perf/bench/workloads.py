@@ -77,6 +77,7 @@ def replay_once(contender: Direct, groups: int = 1) -> Figures:
     figures = {
         "million_per_s": groups * table.records / result["seconds"] / 1e6,
         "broker_cpu_s_per_million": broker_s / (table.records / 1e6),
+        "busy_cores": (result["cpu_seconds"] + own_s + broker_s) / result["seconds"],
     }
     if contender.pid:
         figures |= cost(table, own_s) | {"peak_mib": peak_mib(contender.pid)}
@@ -96,11 +97,11 @@ def replay(
     codec: str = "none",
     **shape: bool,
 ) -> Rounds:
-    """`share` shortens the slow workloads."""
+    """`share` scales the records. A compressed table must outgrow the cache of shared batches."""
     table = Table(rig, codec, **shape).fill(max(int(rig.size.records * share), 1))
     measure = partial(replay_once, groups=groups)
     readers = [name for name in names if name != CODEC_ALONE]
-    rounds = rig.size.rounds if share == 1 else rig.size.few_rounds
+    rounds = rig.size.rounds if share == 1 and groups == 1 else rig.size.few_rounds
     for name, figures in take_turns(rounds, readers, lambda: table, measure, replay_once):
         yield name, figures
         if CODEC_ALONE in names and name == readers[0]:
@@ -128,7 +129,7 @@ def live(rig: Rig, names: Sequence[str]) -> Rounds:
 
 
 def live_beside_replay(rig: Rig, names: Sequence[str]) -> Rounds:
-    backlog = Table(rig, "lz4").fill(rig.size.records // 2 + 1)
+    backlog = Table(rig, "lz4").fill(rig.size.records)
 
     def new_table() -> Table:
         table = Table(rig)
@@ -155,12 +156,10 @@ WORKLOADS = {
         [*RELAYS, "pass-through", *LAYOUTS, "streams", "streams-tuned", "streams-bytes"],
         replay,
     ),
-    "lz4": Workload(
-        "Replay, lz4", [*COMPRESSED, "streams-tuned"], partial(replay, codec="lz4", share=0.5)
-    ),
-    "snappy": Workload("Replay, snappy", COMPRESSED, partial(replay, codec="snappy", share=0.5)),
-    "zstd": Workload("Replay, zstd", COMPRESSED, partial(replay, codec="zstd", share=0.6)),
-    "gzip": Workload("Replay, gzip", COMPRESSED, partial(replay, codec="gzip", share=0.6)),
+    "lz4": Workload("Replay, lz4", [*COMPRESSED, "streams-tuned"], partial(replay, codec="lz4")),
+    "snappy": Workload("Replay, snappy", COMPRESSED, partial(replay, codec="snappy")),
+    "zstd": Workload("Replay, zstd", COMPRESSED, partial(replay, codec="zstd", share=1.2)),
+    "gzip": Workload("Replay, gzip", COMPRESSED, partial(replay, codec="gzip", share=1.2)),
     "reorder": Workload(
         "Replay, with 30 columns reordered in eight of nine sources",
         ["direct", "stack"],
@@ -179,7 +178,7 @@ WORKLOADS = {
     "ten-groups": Workload(
         "Replay, lz4, by ten groups at once",
         ["haproxy-256k", "stack"],
-        partial(replay, codec="lz4", groups=10, share=0.5),
+        partial(replay, codec="lz4", groups=10),
     ),
     "live": Workload(
         "Live tail of 1,000 one-record batches a second",

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -98,6 +99,7 @@ static void replay(const struct load *load)
     struct reader *readers[LIST_MAX];
     for (int64_t i = 0; i < load->reader_count; i++)
         readers[i] = reader_new(load);
+    clock_t cpu_before = clock();
     for (int64_t i = 0; i < load->reader_count; i++)
         reader_start(readers[i]);
     struct reading all = {.first_ns = INT64_MAX};
@@ -107,8 +109,9 @@ static void replay(const struct load *load)
         all.first_ns = MIN(all.first_ns, one.first_ns);
         all.last_ns = MAX(all.last_ns, one.last_ns);
     }
-    printf("{\"records\": %" PRId64 ", \"seconds\": %.6f}\n", all.records,
-           (double)(all.last_ns - all.first_ns) / 1e9);
+    printf("{\"records\": %" PRId64 ", \"seconds\": %.6f, \"cpu_seconds\": %.6f}\n", all.records,
+           (double)(all.last_ns - all.first_ns) / 1e9,
+           (double)(clock() - cpu_before) / CLOCKS_PER_SEC);
 }
 
 static int compare_times(const void *a, const void *b)

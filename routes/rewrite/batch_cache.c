@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 enum {
-    SLOT_COUNT = 32 * 1024, /* several for each usual batch in the ring, so that few collide */
-    LARGEST_SHARE = 8,      /* of the ring, for one batch */
+    SLOT_COUNT = 128 * 1024, /* many for each usual batch in the ring, so that few collide */
+    LARGEST_SHARE = 8,       /* of the ring, for one batch */
 };
 
 /* The batch's bytes follow it. */

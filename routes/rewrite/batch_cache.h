@@ -12,7 +12,7 @@
 #include "protocol/records/batch.h"
 
 enum {
-    BATCH_CACHE_BYTES = 32 * 1024 * 1024
+    BATCH_CACHE_BYTES = 64 * 1024 * 1024
 };
 
 /* All that a rewritten batch depends on. It has no padding, and is compared as bytes. */
