@@ -254,9 +254,14 @@ static void write_stage(struct writer *writer, const struct timings *timings,
 
 static void write_fetches(struct writer *writer, const struct services *services)
 {
+    const struct timings *timings = activity_timings(plan_store_activity(services->plans));
     begin(writer, "kfanin_stage_seconds", "histogram", "Time spent in each stage of a fetch.");
     for (enum fetch_stage stage = 0; stage < STAGE_COUNT; stage++)
-        write_stage(writer, activity_timings(plan_store_activity(services->plans)), stage);
+        write_stage(writer, timings, stage);
+    counter(writer, "kfanin_read_ahead_made_total", (double)timings->replies_made_ahead,
+            "Replies made before a replaying consumer asked for them.");
+    counter(writer, "kfanin_read_ahead_used_total", (double)timings->replies_used_ahead,
+            "Replies made ahead that the consumer then asked for.");
     counter(writer, "kfanin_shared_batches_total",
             (double)batch_cache_hits(plan_store_batches(services->plans)),
             "Compressed batches that were served as rewritten for another reader.");

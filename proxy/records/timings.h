@@ -6,7 +6,7 @@
 
 enum fetch_stage {
     STAGE_BROKER_WAIT, /* from asking the broker until a reply with records has been read */
-    STAGE_DECOMPRESS,  /* these three are per source partition */
+    STAGE_DECOMPRESS,  /* these three are per piece of a source partition */
     STAGE_REWRITE,
     STAGE_COMPRESS,
     STAGE_SEND, /* until the client's socket has taken the last byte of a reply with records */
@@ -22,6 +22,7 @@ struct timings {
         atomic_uint_least64_t counts[TIMING_BUCKETS]; /* not cumulative */
         atomic_uint_least64_t total_ns;
     } stages[STAGE_COUNT];
+    atomic_uint_least64_t replies_made_ahead, replies_used_ahead;
 };
 
 const char *fetch_stage_name(enum fetch_stage stage);

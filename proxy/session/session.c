@@ -29,6 +29,7 @@ static size_t held_bytes(const struct session *session)
     size_t remembered = session->fetched_partitions.bytes + session->incremental_arena.allocated +
                         session->classic_members.bytes + session->consumer_members.bytes;
     bytes += remembered > REMEMBERED_FREE_BYTES ? remembered : 0;
+    bytes += session->forecast.records.size;
     for (const struct exchange *exchange = session->exchange; exchange; exchange = exchange->outer)
         bytes += exchange_held_bytes(exchange);
     return bytes;
@@ -195,8 +196,12 @@ static bool wait_for_either(struct session *session)
     int64_t deadline_ms =
         MIN(idle_until_ms, session->accepted ? NO_DEADLINE : session->accept_by_ms);
     int64_t now_ms = clock_ms();
+    struct forecast *forecast = &session->forecast;
+    if (now_ms >= forecast->until_ms)
+        buffer_deinit(&forecast->records);
     if (now_ms < deadline_ms)
-        return session_wait(session, deadline_ms);
+        return session_wait(session, forecast->records.size ? MIN(deadline_ms, forecast->until_ms)
+                                                            : deadline_ms);
     if (now_ms >= idle_until_ms)
         return error_set(&session->error, "no request within limits.idle_ms");
     return admission_ask_broker(session, SLICE_NULL) ||
@@ -282,6 +287,7 @@ static void run_session(struct task *task, void *argument)
     share_deinit(&session->share);
     stream_free(session->client);
     stream_free(session->upstream);
+    buffer_deinit(&session->forecast.records);
     arena_deinit(&session->incremental_arena);
     memo_deinit(&session->fetched_partitions);
     memo_deinit(&session->visible_topics);

@@ -21,6 +21,20 @@ enum {
     PRODUCE_IN_FLIGHT_MAX = 16
 };
 
+/* The Fetch that the client is expected to send next. See proxy/api/fetch/read_ahead.c. */
+struct forecast {
+    uint64_t turn; /* 0 if there is none */
+    int64_t until_ms;
+    uint64_t table_hash;
+    size_t partition_count;
+    int32_t min_bytes, max_bytes;
+    int16_t version;
+    int8_t isolation_level;
+    /* Of its reply, if that was made ahead. */
+    struct buffer records;
+    size_t source_bytes;
+};
+
 struct session {
     struct task *task;
     struct worker *worker;
@@ -53,6 +67,7 @@ struct session {
     /* What the handlers remember between requests. */
     struct memo fetched_partitions, visible_topics, rights, classic_members, consumer_members;
     uint64_t fetch_turn;
+    struct forecast forecast;
     struct incremental *incremental; /* the client's fetch session, if it has one */
     struct arena incremental_arena;
 };

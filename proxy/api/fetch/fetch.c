@@ -14,8 +14,6 @@ enum {
     FIRST_VERSION_WITH_ZSTD = 10,
     FIRST_VERSION_WITH_MARKERS = 11, /* older clients hand a marker to the application */
 
-    /* Whatever the client allows. It bounds memory, and keeps a reply in the processor's cache. */
-    REPLY_MAX_BYTES = 4 * 1024 * 1024,
     /* librdkafka counts these against its limit too, and hangs up on a reply that is over it. */
     TOPIC_OVERHEAD_BYTES = 24,
     PARTITION_OVERHEAD_BYTES = 48,
@@ -32,6 +30,28 @@ enum {
     MERGED_POLL_MS = 1000, /* asking is what keeps the merger watching the sources */
 };
 
+struct timings *fetch_timings(const struct fetch *fetch)
+{
+    return activity_timings(plan_store_activity(fetch->exchange->session->worker->services->plans));
+}
+
+void fetch_note_time(const struct fetch *fetch, enum fetch_stage stage, int64_t started_ns)
+{
+    timings_note(fetch_timings(fetch), stage, clock_ns() - started_ns);
+}
+
+int64_t fetch_end_offset(const struct fetch *fetch, const struct want *want)
+{
+    return fetch->request->isolation_level == READ_UNCOMMITTED ? want->answer->high_watermark
+                                                               : want->answer->last_stable_offset;
+}
+
+void fetch_note_served(const struct fetch *fetch, const struct want *want)
+{
+    if (!fetch->is_ahead)
+        want->memory->served_turn = ++fetch->exchange->session->fetch_turn;
+}
+
 size_t fetch_room(const struct fetch *fetch, const struct want *want)
 {
     size_t left = fetch->bytes_allowed - MIN(fetch->bytes_used, fetch->bytes_allowed);
@@ -45,7 +65,7 @@ void fetch_keep_records(struct fetch *fetch, struct want *want, size_t at)
         return;
     want->records_at = at;
     want->answer->records.size = size;
-    want->memory->served_turn = ++fetch->exchange->session->fetch_turn;
+    fetch_note_served(fetch, want);
     fetch->bytes_used += size;
     fetch->has_news = true;
 }
@@ -121,7 +141,8 @@ static bool add_topic(struct fetch *fetch, const struct fetch_topic *asked)
                                  .answer = &answers[i],
                                  .memory = memory,
                                  .topic = topic,
-                                 .offset = partition->fetch_offset};
+                                 .offset = partition->fetch_offset,
+                                 .told_offset = partition->fetch_offset};
         /* Each repeat would take a request of its own. */
         if (memory->asked_turn == fetch->turn)
             return error_set(&exchange->session->error, "a Fetch names one partition twice");
@@ -142,8 +163,15 @@ static int compare_turns(const void *a, const void *b)
     return (first->asked > second->asked) - (first->asked < second->asked);
 }
 
-static bool prepare(struct fetch *fetch)
+bool fetch_init(struct fetch *fetch, struct exchange *exchange, const struct fetch_request *request)
 {
+    *fetch = (struct fetch){
+        .exchange = exchange,
+        .request = request,
+        .turn = ++exchange->session->fetch_turn,
+        .client_takes_markers = exchange->header.version >= FIRST_VERSION_WITH_MARKERS,
+        .zstd_allowed = exchange->header.version >= FIRST_VERSION_WITH_ZSTD,
+    };
     size_t overhead = 0;
     size_t partitions = 0;
     FOR_EACH(topic, fetch->request->topics) {
@@ -292,19 +320,14 @@ bool handle_fetch(struct exchange *exchange, void *message)
     if (!is_continued)
         incremental_begin(exchange, request);
 
-    struct fetch fetch = {
-        .exchange = exchange,
-        .request = request,
-        .turn = ++exchange->session->fetch_turn,
-        .client_takes_markers = exchange->header.version >= FIRST_VERSION_WITH_MARKERS,
-        .zstd_allowed = exchange->header.version >= FIRST_VERSION_WITH_ZSTD,
-    };
+    struct fetch fetch;
     exchange->output = &fetch.records;
     const char *peer = exchange->session->peer.text;
     DTRACE_PROBE1(kfanin, fetch_start, peer);
-    bool replied = prepare(&fetch) && gather(&fetch) && send_reply(&fetch);
+    bool replied = fetch_init(&fetch, exchange, request) &&
+                   (fetch_take_ahead(&fetch) || gather(&fetch)) && send_reply(&fetch);
     DTRACE_PROBE2(kfanin, fetch_done, peer, fetch.bytes_used);
     exchange->output = NULL;
     buffer_deinit(&fetch.records);
-    return replied;
+    return replied && fetch_read_ahead(&fetch);
 }

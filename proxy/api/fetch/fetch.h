@@ -3,8 +3,8 @@
  * over them until one has news or the client's max wait is over:
  *
  *     merged wants    from the merger, once the client's rights are proved   (merged.c)
- *     stack wants     from the broker, over the client's connection, then rewritten   (upstream.c)
- *     real wants      from the broker, in the same request, and untouched
+ *     stack wants     from the broker, over the client's connection, then rewritten   (stack.c)
+ *     real wants      from the broker, in the same request, and untouched   (upstream.c)
  *
  * A partition that can't go on is answered with no error and no bytes. One error would make some
  * clients drop the whole reply, and an early empty reply makes others spin.
@@ -13,6 +13,11 @@
 
 #include "proxy/records/timings.h"
 #include "proxy/session/exchange.h"
+
+enum {
+    /* Whatever the client allows. It bounds memory, and keeps a reply in the processor's cache. */
+    REPLY_MAX_BYTES = 4 * 1024 * 1024,
+};
 
 /* The records of a partition that librdkafka may still have queued. See markers.c. */
 struct client_queue {
@@ -24,6 +29,17 @@ struct client_queue {
     bool is_taken;
 };
 
+/* One partition of the session's `forecast`. */
+struct partition_forecast {
+    uint64_t turn;
+    int64_t fetch_offset;
+    int32_t max_bytes;
+    struct uuid source_id;
+    /* Of the reply that was made ahead. */
+    size_t records_at, records_size;
+    int64_t offset, sent_offset, told_offset;
+};
+
 /* What a session remembers of a partition from one Fetch to the next. */
 struct partition_memory {
     uint64_t served_turn; /* whoever was served longest ago gets the byte budget first */
@@ -32,6 +48,7 @@ struct partition_memory {
     double growth; /* rewritten bytes per source byte, last time; 0 if unknown */
 
     struct client_queue queue;
+    struct partition_forecast forecast;
 
     /* Offsets that hold nothing for this client, which can't be told so with a marker. */
     struct {
@@ -65,6 +82,7 @@ struct want {
     int64_t offset;                    /* where to read: the fetch offset, or past skipped ones */
 
     int64_t sent_offset;        /* after its last record, if it has records */
+    int64_t told_offset;        /* of a stack want: where the reply leaves the client */
     int64_t merged_next_offset; /* see merge_fetched */
 
     bool to_ask;       /* in this sweep */
@@ -84,10 +102,19 @@ struct fetch {
     uint64_t turn;
     struct buffer records;
     size_t bytes_allowed, bytes_used;
+    size_t source_bytes;  /* of the records that the broker gave */
+    int64_t turn_ends_ns; /* when the thread's other connections are due a turn */
+    bool is_ahead;        /* nobody has asked for it yet; see read_ahead.c */
+    bool was_forecast;
     bool client_takes_markers, zstd_allowed;
     bool has_news; /* records, an error or a throttle: reply now */
 };
 
+/* Makes the wants. The caller frees `records` in the end. */
+MUST_USE bool fetch_init(struct fetch *fetch, struct exchange *exchange,
+                         const struct fetch_request *request);
+
+struct timings *fetch_timings(const struct fetch *fetch);
 /* For a stage that ends now. */
 void fetch_note_time(const struct fetch *fetch, enum fetch_stage stage, int64_t started_ns);
 
@@ -96,6 +123,10 @@ bool fetch_marker_allowed(const struct fetch *fetch);
 /* Tells the client, as far as is safe, of offsets that hold nothing for it. Once for each reply. */
 void fetch_mark_gap(struct fetch *fetch, struct want *want);
 
+/* Where the answer says that the partition ends, at this client's isolation level. */
+int64_t fetch_end_offset(const struct fetch *fetch, const struct want *want);
+/* Sends a want to the back of the queue for the byte budget. */
+void fetch_note_served(const struct fetch *fetch, const struct want *want);
 /* What a want may still add to the reply. */
 size_t fetch_room(const struct fetch *fetch, const struct want *want);
 /* Gives a want the records from `at` to the end of the fetch's `records`. */
@@ -108,3 +139,14 @@ void fetch_keep_records(struct fetch *fetch, struct want *want, size_t at);
 MUST_USE bool fetch_sweep_upstream(struct fetch *fetch, int64_t *until_ms);
 /* At the end of the wait, positions may move though there are no records. */
 MUST_USE bool fetch_sweep_merged(struct fetch *fetch, bool is_last);
+
+/* Moves a stack want past what it has skipped. Gives when a hold ends, or 0 if there is none. */
+int64_t fetch_resume_stack(const struct fetch *fetch, struct want *want, int64_t now_ms);
+/* Whether the want has moved on or been held with nothing to send, so that asking again differs. */
+bool fetch_take_stack(struct fetch *fetch, struct want *want, const struct fetched_partition *given,
+                      struct arena *arena);
+
+/* Before any sweep. Whether the wants now have a reply that was made ahead. */
+bool fetch_take_ahead(struct fetch *fetch);
+/* After the reply, with `records` freed. */
+MUST_USE bool fetch_read_ahead(const struct fetch *served);

@@ -67,6 +67,7 @@ static bool add_marker(struct fetch *fetch, struct want *want, int64_t next_offs
     size_t at = fetch->records.size;
     commit_marker_write(&fetch->records, next_offset - 1, clock_wall_ms());
     fetch_keep_records(fetch, want, at);
+    want->told_offset = next_offset;
     return true;
 }
 
@@ -88,8 +89,7 @@ static void mark_for_librdkafka(struct fetch *fetch, struct want *want)
     const struct fetched_partition *answer = want->answer;
     int64_t now_ms = clock_ms();
     track_queue(want, now_ms);
-    int64_t end = fetch->request->isolation_level == READ_UNCOMMITTED ? answer->high_watermark
-                                                                      : answer->last_stable_offset;
+    int64_t end = fetch_end_offset(fetch, want);
     if (queue->told_offset == end)
         queue->short_since_ms = 0;
     int64_t next_offset = MAX(want->offset, want->merged_next_offset);

@@ -1,21 +1,10 @@
 /* The real and stack partitions of a Fetch, which the client's own broker connection serves. */
 #include "proxy/api/fetch/fetch.h"
-#include "proxy/client/fetch.h"
-#include "proxy/client/offsets.h"
-#include "proxy/records/transformer.h"
-
-#include <inttypes.h>
 
 enum {
     FIRST_VERSION_WITH_IDS = 13,
-    /* A held partition is asked for again after half the time that it has been held. */
-    HELD_RETRY_MIN_MS = 5,
-    HELD_RETRY_MAX_MS = 1000,
     /* When one source partition is wanted at two offsets, neither request may wait for long. */
     CONTENDED_POLL_MS = 50,
-    LOG_START_TIMEOUT_MS = 1000,
-    /* After rewriting this much, the thread's other connections get a turn. */
-    TURN_BYTES = 64 * 1024,
 };
 
 /* What would not fit once it has grown is not asked for, or it would be fetched twice. */
@@ -33,169 +22,10 @@ struct round {
     bool moved;                 /* a want has advanced or been held, so the next round differs */
 };
 
-static struct plan_store *plans_of(const struct fetch *fetch)
-{
-    return fetch->exchange->session->worker->services->plans;
-}
-
-void fetch_note_time(const struct fetch *fetch, enum fetch_stage stage, int64_t started_ns)
-{
-    timings_note(activity_timings(plan_store_activity(plans_of(fetch))), stage,
-                 clock_ns() - started_ns);
-}
-
-static bool is_held(const struct want *want, int64_t now_ms)
-{
-    return want->memory->held.offset == want->offset && now_ms < want->memory->held.retry_ms;
-}
-
 static int32_t before_growth(int32_t bytes, double growth)
 {
     return growth > growth_ignored && bytes > 0 ? (int32_t)(bytes / MIN(growth, growth_max)) + 1
                                                 : bytes;
-}
-
-static void hold(struct round *round, struct want *want)
-{
-    struct partition_memory *memory = want->memory;
-    int64_t now_ms = clock_ms();
-    if (memory->held.offset != want->offset || !memory->held.since_ms)
-        memory->held.since_ms = now_ms;
-    memory->held.offset = want->offset;
-    int64_t pause_ms = (now_ms - memory->held.since_ms) / 2;
-    memory->held.retry_ms = now_ms + MAX(HELD_RETRY_MIN_MS, MIN(pause_ms, HELD_RETRY_MAX_MS));
-    round->moved = true;
-}
-
-static void remember_skipped(const struct fetch *fetch, const struct want *want, int64_t from,
-                             int64_t to)
-{
-    struct partition_memory *memory = want->memory;
-    memory->skipped.from = from;
-    memory->skipped.to = to;
-    memory->skipped.source_id = want->from.source->real->id;
-    memory->skipped.table_hash = fetch->exchange->catalog->table->hash;
-    memory->skipped.isolation_level = fetch->request->isolation_level;
-}
-
-static void skip_to(struct round *round, struct want *want, int64_t offset)
-{
-    remember_skipped(round->fetch, want, want->asked->fetch_offset, offset);
-    want->offset = offset;
-    want->memory->served_turn = ++round->fetch->exchange->session->fetch_turn;
-    round->moved = true;
-}
-
-static void recall_skipped(const struct fetch *fetch, struct want *want)
-{
-    const struct partition_memory *memory = want->memory;
-    if (want->offset >= memory->skipped.from && want->offset < memory->skipped.to &&
-        uuid_equal(memory->skipped.source_id, want->from.source->real->id) &&
-        memory->skipped.table_hash == fetch->exchange->catalog->table->hash &&
-        memory->skipped.isolation_level == fetch->request->isolation_level)
-        want->offset = memory->skipped.to;
-}
-
-static void fail(struct fetch *fetch, struct want *want, int16_t error_code)
-{
-    want->answer->error_code = error_code;
-    fetch->has_news = true;
-}
-
-/*
- * "Out of range" sends a client to auto.offset.reset, often the end. That would lose records in two
- * cases: at offset 0, which is where we put a reader of a partition that had no source yet, and on
- * a filtered route, where many clients commit only after a record and so fall behind retention.
- */
-static void take_out_of_range(struct round *round, struct want *want)
-{
-    struct session *session = round->fetch->exchange->session;
-    const struct route *route = want->topic->route;
-    int64_t position = want->asked->fetch_offset;
-    bool may_move_up =
-        position == 0 || (position > 0 && route_filters(route) && !route->strict_offsets);
-    struct offset_query start = {.topic = want->from.source->real->name,
-                                 .partition = want->from.partition,
-                                 .timestamp_ms = TIMESTAMP_EARLIEST};
-    struct error error;
-    if (may_move_up &&
-        !client_list_offsets(session->task, &session->worker->client, READ_UNCOMMITTED, &start, 1,
-                             clock_ms() + LOG_START_TIMEOUT_MS, &error)) {
-        hold(round, want);
-    } else if (may_move_up && start.offset > want->offset) {
-        if (position > 0)
-            log_warning(session->log,
-                        "%.*s partition %d: offset %" PRId64 " has expired, so its reader goes on "
-                        "at the log start, %" PRId64,
-                        SLICE_ARGS(want->topic->name), want->asked->partition_index, position,
-                        start.offset);
-        skip_to(round, want, start.offset);
-    } else if (want->offset != position) {
-        skip_to(round, want, position); /* the log has changed under what we skipped */
-    } else {
-        fail(round->fetch, want, KAFKA_OFFSET_OUT_OF_RANGE);
-    }
-}
-
-static void take_stack_error(struct round *round, struct want *want, int16_t error_code)
-{
-    switch (error_code) {
-    case KAFKA_OFFSET_OUT_OF_RANGE:
-        take_out_of_range(round, want);
-        break;
-    case KAFKA_UNKNOWN_TOPIC_OR_PARTITION:
-    case KAFKA_UNKNOWN_TOPIC_ID:
-    case KAFKA_INCONSISTENT_TOPIC_ID:
-        /* The source has gone, but the virtual partition hasn't. */
-        cluster_refresh_soon(round->fetch->exchange->session->worker->services->cluster);
-        hold(round, want);
-        break;
-    default:
-        fail(round->fetch, want, error_code);
-    }
-}
-
-static void rewrite(struct round *round, struct want *want, const struct fetched_partition *given)
-{
-    struct fetch *fetch = round->fetch;
-    const struct aborted_range *aborted = aborted_ranges_of(given, &round->arena);
-    if (!aborted) {
-        hold(round, want);
-        return;
-    }
-    struct transform_job job = {
-        .catalog = fetch->exchange->catalog,
-        .from = want->from,
-        .batches = given->records,
-        .start_offset = want->offset,
-        .end_offset = INT64_MAX,
-        .aborted = aborted,
-        .aborted_count = given->aborted_transactions.count,
-        .byte_limit = fetch_room(fetch, want),
-        .at_least_one = !fetch->bytes_used,
-        .marker_allowed = fetch_marker_allowed(fetch),
-        .zstd_allowed = fetch->zstd_allowed,
-        .shared = plan_store_batches(plans_of(fetch)),
-    };
-    size_t at = fetch->records.size;
-    struct transform_result result =
-        transformer_run(fetch->exchange->session->worker->transformer, &job, &fetch->records);
-    fetch_keep_records(fetch, want, at);
-    if (result.source_bytes >= TURN_BYTES) {
-        want->memory->growth = (double)want->answer->records.size / (double)result.source_bytes;
-        (void)task_yield(fetch->exchange->session->task); /* the next wait sees a cancellation */
-    }
-    if (want->answer->records.size) {
-        want->memory->held.since_ms = 0;
-        want->sent_offset = result.sent_offset;
-        if (result.next_offset > result.sent_offset) /* or a Fetch from there would scan it again */
-            remember_skipped(fetch, want, result.sent_offset, result.next_offset);
-        return;
-    }
-    if (result.next_offset > want->offset)
-        skip_to(round, want, result.next_offset);
-    if (result.end == TRANSFORM_HELD)
-        hold(round, want);
 }
 
 static void take_real(struct round *round, struct want *want, const struct fetched_partition *given)
@@ -207,7 +37,7 @@ static void take_real(struct round *round, struct want *want, const struct fetch
     if (!given->records.size && !given->error_code && !given->tags.size)
         return;
     *want->answer = *given;
-    want->memory->served_turn = ++fetch->exchange->session->fetch_turn;
+    fetch_note_served(fetch, want);
     fetch->bytes_used += given->records.size;
     fetch->has_news = round->lends_memory = true;
 }
@@ -226,10 +56,8 @@ static void take_answer(struct round *round, struct want *want,
     }
     if (want->kind == WANT_REAL)
         take_real(round, want, given);
-    else if (given->error_code != KAFKA_OK)
-        take_stack_error(round, want, given->error_code);
-    else if (given->records.size)
-        rewrite(round, want, given);
+    else
+        round->moved |= fetch_take_stack(round->fetch, want, given, &round->arena);
 }
 
 static void add_to_round(struct round *round, struct want *want)
@@ -295,6 +123,8 @@ static void take_response(struct round *round, const struct fetch_response *resp
     fetch->has_news |= !response->topics.count || response->throttle_time_ms > 0;
 
     size_t size = count_record_bytes(response);
+    fetch->source_bytes += size;
+    fetch->turn_ends_ns = 0; /* the thread was free while the broker answered */
     if (size) {
         fetch_note_time(fetch, STAGE_BROKER_WAIT, asked_ns);
         /* Room for the usual growth, so that the buffer seldom moves. */
@@ -354,12 +184,11 @@ bool fetch_sweep_upstream(struct fetch *fetch, int64_t *until_ms)
     int64_t now_ms = clock_ms();
     FOR_EACH(each, fetch->wants) {
         struct want *want = *each;
-        if (want->kind == WANT_STACK)
-            recall_skipped(fetch, want);
-        want->to_ask =
-            want->kind == WANT_REAL || (want->kind == WANT_STACK && !is_held(want, now_ms));
-        if (want->kind == WANT_STACK && !want->to_ask)
-            *until_ms = MIN(*until_ms, want->memory->held.retry_ms);
+        int64_t held_until_ms =
+            want->kind == WANT_STACK ? fetch_resume_stack(fetch, want, now_ms) : 0;
+        want->to_ask = want->kind == WANT_REAL || (want->kind == WANT_STACK && !held_until_ms);
+        if (held_until_ms)
+            *until_ms = MIN(*until_ms, held_until_ms);
     }
     for (bool is_first = true;; is_first = false) {
         struct round round = {.fetch = fetch};

@@ -1,0 +1,221 @@
+/* What a broker's answer for a source partition means for a partition of the `stack` layout. */
+#include "proxy/api/fetch/fetch.h"
+#include "proxy/client/fetch.h"
+#include "proxy/client/offsets.h"
+#include "proxy/records/transformer.h"
+
+#include <inttypes.h>
+
+enum {
+    /* A held partition is asked for again after half the time that it has been held. */
+    HELD_RETRY_MIN_MS = 5,
+    HELD_RETRY_MAX_MS = 1000,
+    LOG_START_TIMEOUT_MS = 1000,
+    /* A replay is rewritten in pieces, so that it can't hold up the thread's live tails. */
+    PIECE_BYTES = 64 * 1024,
+    TURN_NS = 250 * 1000,
+};
+
+static void hold(struct want *want)
+{
+    struct partition_memory *memory = want->memory;
+    int64_t now_ms = clock_ms();
+    if (memory->held.offset != want->offset || !memory->held.since_ms)
+        memory->held.since_ms = now_ms;
+    memory->held.offset = want->offset;
+    int64_t pause_ms = (now_ms - memory->held.since_ms) / 2;
+    memory->held.retry_ms = now_ms + MAX(HELD_RETRY_MIN_MS, MIN(pause_ms, HELD_RETRY_MAX_MS));
+}
+
+static void remember_skipped(const struct fetch *fetch, const struct want *want, int64_t from,
+                             int64_t to)
+{
+    struct partition_memory *memory = want->memory;
+    memory->skipped.from = from;
+    memory->skipped.to = to;
+    memory->skipped.source_id = want->from.source->real->id;
+    memory->skipped.table_hash = fetch->exchange->catalog->table->hash;
+    memory->skipped.isolation_level = fetch->request->isolation_level;
+}
+
+static void skip_to(const struct fetch *fetch, struct want *want, int64_t offset)
+{
+    remember_skipped(fetch, want, want->asked->fetch_offset, offset);
+    want->offset = offset;
+    fetch_note_served(fetch, want);
+}
+
+int64_t fetch_resume_stack(const struct fetch *fetch, struct want *want, int64_t now_ms)
+{
+    const struct partition_memory *memory = want->memory;
+    if (want->offset >= memory->skipped.from && want->offset < memory->skipped.to &&
+        uuid_equal(memory->skipped.source_id, want->from.source->real->id) &&
+        memory->skipped.table_hash == fetch->exchange->catalog->table->hash &&
+        memory->skipped.isolation_level == fetch->request->isolation_level)
+        want->offset = memory->skipped.to;
+    bool is_held = memory->held.offset == want->offset && now_ms < memory->held.retry_ms;
+    return is_held ? memory->held.retry_ms : 0;
+}
+
+static void fail(struct fetch *fetch, struct want *want, int16_t error_code)
+{
+    want->answer->error_code = error_code;
+    fetch->has_news = true;
+}
+
+/*
+ * "Out of range" sends a client to auto.offset.reset, often the end. That would lose records in two
+ * cases: at offset 0, which is where we put a reader of a partition that had no source yet, and on
+ * a filtered route, where many clients commit only after a record and so fall behind retention.
+ */
+static void take_out_of_range(struct fetch *fetch, struct want *want)
+{
+    struct session *session = fetch->exchange->session;
+    const struct route *route = want->topic->route;
+    int64_t position = want->asked->fetch_offset;
+    bool may_move_up =
+        position == 0 || (position > 0 && route_filters(route) && !route->strict_offsets);
+    struct offset_query start = {.topic = want->from.source->real->name,
+                                 .partition = want->from.partition,
+                                 .timestamp_ms = TIMESTAMP_EARLIEST};
+    struct error error;
+    if (may_move_up &&
+        !client_list_offsets(session->task, &session->worker->client, READ_UNCOMMITTED, &start, 1,
+                             clock_ms() + LOG_START_TIMEOUT_MS, &error)) {
+        hold(want);
+    } else if (may_move_up && start.offset > want->offset) {
+        if (position > 0)
+            log_warning(session->log,
+                        "%.*s partition %d: offset %" PRId64 " has expired, so its reader goes on "
+                        "at the log start, %" PRId64,
+                        SLICE_ARGS(want->topic->name), want->asked->partition_index, position,
+                        start.offset);
+        skip_to(fetch, want, start.offset);
+    } else if (want->offset != position) {
+        skip_to(fetch, want, position); /* the log has changed under what we skipped */
+    } else {
+        fail(fetch, want, KAFKA_OFFSET_OUT_OF_RANGE);
+    }
+}
+
+static void take_error(struct fetch *fetch, struct want *want, int16_t error_code)
+{
+    switch (error_code) {
+    case KAFKA_OFFSET_OUT_OF_RANGE:
+        take_out_of_range(fetch, want);
+        break;
+    case KAFKA_UNKNOWN_TOPIC_OR_PARTITION:
+    case KAFKA_UNKNOWN_TOPIC_ID:
+    case KAFKA_INCONSISTENT_TOPIC_ID:
+        /* The source has gone, but the virtual partition hasn't. */
+        cluster_refresh_soon(fetch->exchange->session->worker->services->cluster);
+        hold(want);
+        break;
+    default:
+        fail(fetch, want, error_code);
+    }
+}
+
+/* Where the piece ends that starts at byte `start`. What can't be read is left to the rewriter. */
+static size_t end_of_piece(struct slice batches, size_t start)
+{
+    struct cursor rest = cursor_over(batches);
+    cursor_take(&rest, start);
+    struct batch batch;
+    struct error error;
+    while (batches.size - start > PIECE_BYTES && batch_read(&rest, &batch, &error) == BATCH_WHOLE) {
+        if (batches.size - cursor_left(&rest) - start >= PIECE_BYTES)
+            return batches.size - cursor_left(&rest);
+    }
+    return batches.size;
+}
+
+static void share_the_thread(struct fetch *fetch)
+{
+    if (clock_ns() < fetch->turn_ends_ns)
+        return;
+    if (fetch->turn_ends_ns)
+        (void)task_yield(fetch->exchange->session->task); /* the next wait sees a cancellation */
+    fetch->turn_ends_ns = clock_ns() + TURN_NS;
+}
+
+/* `job` is for all of the batches. Gives the offsets, the source bytes and the end. */
+static struct transform_result rewrite_in_pieces(struct fetch *fetch, struct transform_job job)
+{
+    const struct slice batches = job.batches;
+    struct transform_result all = {.next_offset = job.start_offset,
+                                   .sent_offset = job.start_offset};
+    for (size_t start = 0, end; start < batches.size && all.end == TRANSFORM_DONE; start = end) {
+        share_the_thread(fetch);
+        end = end_of_piece(batches, start);
+        /* Only the earlier batches tell which aborted transactions have ended. */
+        size_t from = job.aborted_count ? 0 : start;
+        job.batches = (struct slice){batches.data + from, end - from};
+        size_t at = fetch->records.size;
+        struct transform_result piece =
+            transformer_run(fetch->exchange->session->worker->transformer, &job, &fetch->records);
+        size_t size = fetch->records.size - at;
+        job.byte_limit -= MIN(size, job.byte_limit);
+        job.at_least_one = job.at_least_one && !piece.records_sent;
+        job.start_offset = all.next_offset = piece.next_offset;
+        all.sent_offset = piece.records_sent ? piece.sent_offset : all.sent_offset;
+        all.source_bytes += piece.source_bytes;
+        all.end = piece.end;
+    }
+    return all;
+}
+
+/* Gives what fetch_take_stack does. */
+static bool rewrite(struct fetch *fetch, struct want *want, const struct fetched_partition *given,
+                    const struct aborted_range *aborted)
+{
+    struct transform_job job = {
+        .catalog = fetch->exchange->catalog,
+        .from = want->from,
+        .batches = given->records,
+        .start_offset = want->offset,
+        .end_offset = INT64_MAX,
+        .aborted = aborted,
+        .aborted_count = given->aborted_transactions.count,
+        .byte_limit = fetch_room(fetch, want),
+        .at_least_one = !fetch->bytes_used,
+        .marker_allowed = fetch_marker_allowed(fetch),
+        .zstd_allowed = fetch->zstd_allowed,
+        .shared = plan_store_batches(fetch->exchange->session->worker->services->plans),
+    };
+    size_t at = fetch->records.size;
+    struct transform_result result = rewrite_in_pieces(fetch, job);
+    fetch_keep_records(fetch, want, at);
+    if (result.source_bytes >= PIECE_BYTES)
+        want->memory->growth = (double)want->answer->records.size / (double)result.source_bytes;
+    if (want->answer->records.size) {
+        want->memory->held.since_ms = 0;
+        want->sent_offset = result.sent_offset;
+        want->told_offset = job.marker_allowed ? result.next_offset : result.sent_offset;
+        if (result.next_offset > result.sent_offset) /* or a Fetch from there would scan it again */
+            remember_skipped(fetch, want, result.sent_offset, result.next_offset);
+        return false;
+    }
+    bool has_skipped = result.next_offset > want->offset;
+    if (has_skipped)
+        skip_to(fetch, want, result.next_offset);
+    if (result.end == TRANSFORM_HELD)
+        hold(want);
+    return has_skipped || result.end == TRANSFORM_HELD;
+}
+
+bool fetch_take_stack(struct fetch *fetch, struct want *want, const struct fetched_partition *given,
+                      struct arena *arena)
+{
+    if (given->error_code != KAFKA_OK) {
+        take_error(fetch, want, given->error_code);
+        return want->answer->error_code == KAFKA_OK;
+    }
+    if (!given->records.size)
+        return false;
+    const struct aborted_range *aborted = aborted_ranges_of(given, arena);
+    if (aborted)
+        return rewrite(fetch, want, given, aborted);
+    hold(want);
+    return true;
+}
