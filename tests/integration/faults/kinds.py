@@ -4,6 +4,7 @@ from faults.relay import Break
 from faults.sources import PARTITIONS
 from harness.cluster import leaders
 from merged.traffic import wait_for_full_sync
+from operations.observe import status
 
 RECORDS_FRAME_BYTES = 500  # few frames but fetched records are this large
 
@@ -65,10 +66,14 @@ def fill_the_ledgers_disk(world, _):
         world.flow([group for group in world.groups if group not in waiting])
         return counts == [len(group.seen) for group in waiting]
 
+    def writes_fail():
+        """Unlike the log, the status tells of the present alone."""
+        return "can't write: " in str(status(world.lone))
+
+    assert not writes_fail()
     with world.disk.full(world.lone.process.pid):
-        if world.disk.is_mounted:  # or else the limit holds for the log too
-            world.lone.wait_for_log("can't write: No space left on device")
-        world.wait_until(only_the_others_move, "the disk to fill")
+        world.wait_until(writes_fail, "a write to the ledger to fail")
+        world.wait_until(only_the_others_move, "the lone proxy's merged topics to wait")
 
 
 def _break_frames(world, dice, count, stall_s, cuts):
