@@ -25,6 +25,7 @@ struct client_queue {
     int64_t sent_offset;    /* after the last record that it can have */
     int64_t told_offset;    /* where the last reply left it */
     int64_t sent_ms;        /* when `sent_offset` was set */
+    int64_t behind_ms;      /* when its group's commits last showed it behind, or 0 */
     int64_t short_since_ms; /* since when only a marker has kept it from the end, or 0 */
     bool is_taken;
 };

@@ -16,6 +16,8 @@ enum {
     FIRST_COMMIT_MS = 7000,
     /* Longer than those, so that a consumer that keeps up sees only the true end. */
     EARLY_END_MS = 8000,
+    /* By default a member that can't reach its coordinator gives up its partitions after this. */
+    RECONNECT_MS = 45000,
 };
 
 static void track_queue(const struct want *want, int64_t now_ms)
@@ -37,26 +39,32 @@ static void track_queue(const struct want *want, int64_t now_ms)
 
 static bool seems_taken(const struct fetch *fetch, const struct want *want, int64_t now_ms)
 {
-    const struct client_queue *queue = &want->memory->queue;
+    struct client_queue *queue = &want->memory->queue;
     int64_t log_start = want->answer->log_start_offset;
     int64_t waited_ms = now_ms - queue->sent_ms;
     if (queue->sent_offset <= log_start)
         return true;
+    /* What is known of a group ends with its connection, as when a broker restarts. */
+    bool may_reconnect = queue->behind_ms && now_ms - queue->behind_ms < RECONNECT_MS;
     switch (followers_progress(fetch->exchange, want->topic, want->asked->partition_index,
                                queue->sent_offset)) {
     case PROGRESS_NO_GROUP:
         /* One that starts midway may be a member that has reconnected, and will commit soon. */
-        return waited_ms >= (queue->first_offset > log_start ? FIRST_COMMIT_MS : TAKING_MS);
+        return !may_reconnect &&
+               waited_ms >= (queue->first_offset > log_start ? FIRST_COMMIT_MS : TAKING_MS);
     case PROGRESS_REACHED:
         return true;
     case PROGRESS_UNTOLD:
-        return waited_ms >= FIRST_COMMIT_MS;
+        return !may_reconnect && waited_ms >= FIRST_COMMIT_MS;
     case PROGRESS_NOT_BEGUN:
         /* With no record to take, it would never commit here. */
-        return queue->sent_offset == queue->first_offset && waited_ms >= FIRST_COMMIT_MS;
+        if (queue->sent_offset == queue->first_offset)
+            return !may_reconnect && waited_ms >= FIRST_COMMIT_MS;
+        break;
     case PROGRESS_BEHIND:
         break;
     }
+    queue->behind_ms = now_ms;
     return false;
 }
 

@@ -6,6 +6,7 @@ import time
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
+from kafka.protocol.consumer import OffsetCommitRequest
 from kafka.protocol.metadata import ApiVersionsRequest
 
 from harness import wire
@@ -70,27 +71,63 @@ def kinds_of(part):
     return ["marker" if batch.is_control_batch else "records" for batch in batches_of(part)]
 
 
+class WireClient:
+    """Reads a route that keeps the first of three records."""
+
+    def __init__(self, sandbox, software):
+        self.sandbox, self.software, self.topic = sandbox, software, sandbox.name("all")
+        source = sandbox.cluster.create_topic(sandbox.name("spr"))
+        records = [Record(source, b"k", b'{"N": %d}' % n) for n in range(3)]
+        produce(sandbox.cluster.bootstrap, records)
+        route = {"topic": self.topic, "source": sandbox.name("{empresa}"), "where": "N = 0"}
+        self.proxy = sandbox.proxy({"origins": origins(["spr"]), "routes": [route | FORMATS]})
+        wait_until(lambda: fetch(self.proxy.bootstrap, self.topic).records, "the plan")
+        self.leader = self.connect(leader_address(self.proxy.bootstrap, self.topic))
+
+    def connect(self, address):
+        connection = self.sandbox.enter(wire.Connection(address))
+        software = {"client_software_name": self.software, "client_software_version": "1"}
+        connection.call(ApiVersionsRequest(version=3, **software))
+        return connection
+
+    def read(self, offset):
+        return self.leader.call(fetch_request(self.topic, {0: offset})).responses[0].partitions[0]
+
+    def commit(self, offset):
+        """Over a new connection, which it returns."""
+        group, Topic = self.sandbox.name("group"), OffsetCommitRequest.OffsetCommitRequestTopic
+        place = Topic.OffsetCommitRequestPartition(partition_index=0, committed_offset=offset)
+        topics = [Topic(name=self.topic, partitions=[place])]
+        request = OffsetCommitRequest(version=8, group_id=group, topics=topics)
+        link = self.connect(self.proxy.broker_address(self.sandbox.cluster.coordinator(group)))
+        wait_until(lambda: link.call(request).topics[0].partitions[0].error_code == 0, "a commit")
+        return link
+
+
 @pytest.mark.parametrize(
     ("software", "first_reply"),
     [("apache-kafka-java", ["records", "marker"]), ("confluent-kafka-python", ["records"])],
 )
 def test_only_librdkafka_gets_the_marker_apart_from_records(sandbox, software, first_reply):
-    source, topic = sandbox.cluster.create_topic(sandbox.name("spr")), sandbox.name("all")
-    produce(sandbox.cluster.bootstrap, [Record(source, b"k", b'{"N": %d}' % n) for n in range(3)])
-    route = {"topic": topic, "source": sandbox.name("{empresa}"), "where": "N = 0"}
-    proxy = sandbox.proxy({"origins": origins(["spr"]), "routes": [route | FORMATS]})
-    wait_until(lambda: fetch(proxy.bootstrap, topic).records, "the plan")
-    connection = sandbox.enter(wire.Connection(leader_address(proxy.bootstrap, topic)))
-    connection.call(
-        ApiVersionsRequest(version=3, client_software_name=software, client_software_version="1")
-    )
+    client = WireClient(sandbox, software)
 
-    def read(offset):
-        return connection.call(fetch_request(topic, {0: offset})).responses[0].partitions[0]
-
-    assert kinds_of(read(0)) == first_reply
-    (marker,) = wait_until(lambda: batches_of(read(1)), "the position to reach the end")
+    assert kinds_of(client.read(0)) == first_reply
+    (marker,) = wait_until(lambda: batches_of(client.read(1)), "the position to reach the end")
     assert (marker.is_control_batch, marker.base_offset) == (True, 2)
+
+
+def test_the_marker_stays_back_while_a_slow_consumer_has_lost_its_coordinator(sandbox):
+    client = WireClient(sandbox, "confluent-kafka-python")
+    coordinator = client.commit(0)
+    assert kinds_of(client.read(0)) == ["records"]
+    assert kinds_of(client.read(1)) == []
+
+    coordinator.socket.close()
+    for _ in range(12):  # each waits 250 ms, and a reader outside any group would have it in 2 s
+        assert kinds_of(client.read(1)) == []
+
+    client.commit(1)
+    assert kinds_of(client.read(1)) == ["marker"]
 
 
 def test_a_default_consumer_that_closes_while_behind_loses_no_record(sandbox):
