@@ -283,7 +283,7 @@ static bool send_reply(struct fetch *fetch)
         if ((*want)->topic && (*want)->answer->records.size)
             (*want)->answer->records.data = fetch->records.data + (*want)->records_at;
     }
-    incremental_trim(fetch->exchange->session, &fetch->reply);
+    incremental_trim(fetch->exchange, &fetch->reply);
     int64_t started_ns = clock_ns();
     bool sent = advertise_new_leaders(fetch->exchange, &fetch->reply.tags) &&
                 exchange_reply(fetch->exchange, &fetch->reply);

@@ -172,8 +172,9 @@ static bool is_news(struct kept_partition *partition, const struct fetched_parti
            answer->preferred_read_replica >= 0 || answer->tags.size;
 }
 
-void incremental_trim(struct session *session, struct fetch_response *reply)
+void incremental_trim(struct exchange *exchange, struct fetch_response *reply)
 {
+    struct session *session = exchange->session;
     struct incremental *kept = session->incremental;
     /* A client takes an error, or a throttled first reply, to mean that it has no session. */
     if (kept &&
@@ -185,15 +186,16 @@ void incremental_trim(struct session *session, struct fetch_response *reply)
     reply->session_id = kept->id;
     size_t topics = 0;
     FOR_EACH(topic, reply->topics) {
-        size_t partitions = 0;
+        struct fetched_topic news = *topic;
+        news.partitions.items = NULL;
+        news.partitions.count = 0;
         FOR_EACH(answer, topic->partitions) {
             if (is_news(partition_map_get(&kept->index, TOPIC_KEY(topic), answer->partition_index),
                         answer))
-                topic->partitions.items[partitions++] = *answer;
+                ARENA_APPEND(&exchange->arena, news.partitions, *answer);
         }
-        topic->partitions.count = partitions;
-        if (partitions)
-            reply->topics.items[topics++] = *topic;
+        if (news.partitions.count)
+            reply->topics.items[topics++] = news;
     }
     reply->topics.count = topics;
 }

@@ -6,7 +6,7 @@ import pytest
 
 from core.plain import PlainTopics
 from harness import wire
-from harness.batches import batches_of, fetch_request, records_of
+from harness.batches import batches_of, fetch, fetch_request, records_of
 from harness.records import Record, Transactions, by_partition
 from harness.wait import wait_until
 from operations.observe import metric
@@ -102,6 +102,29 @@ def test_a_steady_replay_is_served_ahead_and_whole(sandbox, backlog):
         return backlog.count("used") > used + 3
 
     wait_until(is_served_ahead, "replies that were made ahead")
+
+
+def test_a_replay_in_a_fetch_session_is_served_ahead_between_idle_partitions(sandbox, backlog):
+    """Its replies leave out partition 0, which is at its end. Partition 2 has no source."""
+    topic = backlog.topics.topic
+    visible = [record for record in backlog.visible[READ_COMMITTED] if record.partition == 1]
+    end = fetch(backlog.proxy.bootstrap, topic).high_watermark
+    replayer = Replayer(sandbox, backlog)
+    options = replayer.options | {"partition_max_bytes": 2 * PARTITION_BYTES}
+
+    def is_served_ahead():
+        used, read = backlog.count("used"), []
+        session_id, offsets = 0, {0: end, 1: 0, 2: 0}
+        for epoch in range(4):
+            session = {"session_id": session_id, "session_epoch": epoch}
+            reply = replayer.connection.call(fetch_request(topic, offsets, **session, **options))
+            (part,) = (p for p in reply.responses[0].partitions if p.partition_index == 1)
+            read += records_of(topic, part)
+            session_id, offsets = reply.session_id, {1: next_offset(part, offsets[1]), 2: 0}
+        assert read == visible[: len(read)]
+        return backlog.count("used") > used
+
+    wait_until(is_served_ahead, "a reply that was made ahead")
 
 
 SURPRISES = {
