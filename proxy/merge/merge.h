@@ -118,7 +118,8 @@ MUST_USE bool merger_from_sources(struct merger *merger, const struct merge_call
 
 /*
  * Turns a committed offset into the one to resume at. One from a lost ledger or another layout
- * becomes the log start, and so does an expired one unless the route has `strict_offsets`.
+ * becomes the log start, and so does an expired one unless the route has `strict_offsets`. Both
+ * are logged. Offset 0 simply asks for the log start.
  */
 MUST_USE bool merger_resume_at(struct merger *merger, const struct merge_caller *caller,
                                const struct virtual_topic *topic, int32_t partition,

@@ -350,7 +350,9 @@ static bool resume(struct inquiry *inquiry, int64_t *offset)
     if (!order)
         return false;
     bool is_foreign = is_beyond || *offset < order->terms.base;
-    if (is_foreign || (*offset < start && !inquiry->virtual->route->strict_offsets)) {
+    if (*offset == 0) {
+        *offset = start;
+    } else if (is_foreign || (*offset < start && !inquiry->virtual->route->strict_offsets)) {
         log_warning(inquiry->topic->merger->log,
                     "%s partition %d: a committed offset %s, so its group resumes at the log start",
                     inquiry->topic->name, inquiry->partition,

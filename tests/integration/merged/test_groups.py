@@ -7,6 +7,7 @@ from confluent_kafka import TopicPartition
 from harness.records import Reader, Transactions, after, commit, read_all
 from harness.wait import PATIENCE_S
 from merged.topics import MergedTopics, by_source, on_both_layouts
+from operations.observe import metric
 
 LATEST = {"auto.offset.reset": "latest"}
 NO_MARKERS = {"librdkafka_markers": False}  # saves each resume() on `hash` a wait of 7 s
@@ -85,6 +86,20 @@ def test_the_sources_show_the_slowest_partition_of_a_hash_topic(sandbox):
     assert stored(topics, group) == {c: len(read.get((c, 0), [])) for c in topics.companies}
 
 
+def test_a_partition_that_its_group_has_not_committed_begins_with_no_warning(sandbox):
+    topics = MergedTopics(sandbox, {"layout": "hash", "partitions": 2}).create()
+    topics.write(10)
+    proxy = topics.serve()
+    with Reader(proxy.bootstrap, sandbox.name("group")) as reader:
+        other = TopicPartition(topics.topic, 1)
+        start, end = reader.consumer.get_watermark_offsets(other, PATIENCE_S)
+        reader.commit({(topics.topic, 0): end})
+        assert reader.committed(topics.topic, [0, 1]) == {0: end, 1: start}
+
+    assert "lost ledger" not in proxy.log
+    assert metric(proxy, "kfanin_merge_offsets_moved_total") == 0
+
+
 @on_both_layouts
 def test_a_transaction_commits_its_offsets_or_none(sandbox, layout):
     topics = MergedTopics(sandbox, layout).create()
@@ -136,6 +151,7 @@ def test_a_commit_from_a_lost_ledger_skips_nothing(sandbox, layout):
     topics.write(2)
     proxy.start()
     topics.check(resume(proxy, topics, group))
+    proxy.wait_for_log("is from a lost ledger")
 
 
 @on_both_layouts
