@@ -10,9 +10,8 @@ from clients.table import CLIENTS
 from clients.tools import Tools
 
 
-@pytest.fixture(scope="session")
-def drivers(tmp_path_factory):
-    """A function from a driver's name to its process, which lasts as long as the test worker."""
+def running_drivers(tmp_path_factory):
+    """For a fixture. Yields a function from a driver's name to its process."""
     running = {}
 
     def get(name):
@@ -24,6 +23,12 @@ def drivers(tmp_path_factory):
     yield get
     for driver in running.values():
         driver.stop()
+
+
+@pytest.fixture(scope="session")
+def drivers(tmp_path_factory):
+    """Each process lasts as long as the test worker."""
+    yield from running_drivers(tmp_path_factory)
 
 
 class Clients:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from clients.plugin import running_drivers
 from core.plain import PlainTopics
 from harness import kcat
 from harness.brokers import PATIENT
@@ -56,6 +57,12 @@ def realm(module_sandbox):
         yield directory
         kdc.kill()
     ports.close()
+
+
+@pytest.fixture(scope="module")
+def drivers(realm, tmp_path_factory):
+    """A JVM learns of the realm only as it starts, so the worker's shared one won't do."""
+    yield from running_drivers(tmp_path_factory)
 
 
 def keytab_login(keytab, principal):
