@@ -50,6 +50,8 @@ static inline struct slice buffer_slice(const struct buffer *buffer)
 /* Returns the position after the bytes. Keys and frames are so short that a call would dominate. */
 static inline uint8_t *store_bytes(uint8_t *at, struct slice bytes)
 {
+    if (!bytes.data)
+        return at;
     size_t size = bytes.size;
     if (size > 16) {
         memcpy(at, bytes.data, size);
