@@ -15,7 +15,7 @@
 #include "proxy/session/exchange.h"
 
 enum {
-    /* Whatever the client allows. It bounds memory, and keeps a reply in the processor's cache. */
+    /* Whatever the client allows. It bounds memory; a smaller one costs more in fetches. */
     REPLY_MAX_BYTES = 4 * 1024 * 1024,
 };
 
