@@ -7,6 +7,7 @@
 #include "proxy/watch/lag.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -152,8 +153,16 @@ static void on_unknown(struct evhttp_request *request, void *argument)
     send_line(request, HTTP_NOTFOUND, "the pages are /, /status, /metrics, /healthz and /readyz");
 }
 
+/* Left to itself, libevent may close a socket and then stop watching that number, now another's. */
+static struct bufferevent *new_connection(struct event_base *base, void *argument)
+{
+    (void)argument;
+    return bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+}
+
 static bool add_pages(struct admin_port *port)
 {
+    evhttp_set_bevcb(port->http, new_connection, NULL);
     evhttp_set_allowed_methods(port->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(port->http, HEADERS_MAX_BYTES);
     evhttp_set_max_body_size(port->http, 0);
