@@ -88,6 +88,7 @@ static void on_snapshot(void *argument, const struct snapshot *snapshot)
 static void stop_when_drained(struct task *task, void *argument)
 {
     struct server *server = argument;
+    merger_finish(server->services.merger, task);
     int64_t open = drain_wait(&server->drain, task);
     if (open && !task_cancelled(task))
         log_warning(server->services.log, "closing %" PRId64 " connections that are still busy",

@@ -6,10 +6,6 @@
 
 #define CLOCK_START_MS INT64_C(1735689600000) /* 2025-01-01 */
 
-enum {
-    CLOCK_OFFSETS_PER_MS = 10000
-};
-
 int64_t offset_clock(int64_t wall_ms)
 {
     return MAX(wall_ms - CLOCK_START_MS, 0) * CLOCK_OFFSETS_PER_MS;

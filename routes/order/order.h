@@ -30,6 +30,7 @@
 enum {
     ORDER_MEMBERS_MAX = 4096,
     ORDER_PAGE_BYTES = 4096,
+    CLOCK_OFFSETS_PER_MS = 10000, /* see offset_clock */
 };
 
 /* A source partition. Its name plays no part: a re-created topic is another source. */

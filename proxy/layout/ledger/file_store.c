@@ -2,6 +2,7 @@
  * A directory of segments, each named after the position at which it starts. A position counts
  * bytes, and a segment is a row of frames: a 32-bit size, then a block. Each frame is synced before
  * the next is written, so only the very last can be torn, and nothing under it was ever served.
+ * A clean stop adds an empty block, which the next start takes off again.
  */
 #include "proxy/layout/ledger/store.h"
 
@@ -36,6 +37,8 @@ struct file_store {
         size_t count;
     } segments; /* their starts, rising */
     int64_t end;
+    /* The last block has BLOCK_VERSION. If not, a closing block would lock an older release out. */
+    bool is_own_version;
 };
 
 static bool failed_to(struct error *error, const char *verb)
@@ -165,13 +168,30 @@ static bool starts_intact(struct cursor frames)
     return block_intact(frame_read(&frames));
 }
 
+/*
+ * A crash looks just like a copy that lacks the last writes. The notes at the brokers tell them
+ * apart, but not for the last moment before a crash, so only the operator can know.
+ */
+static void note_last_block(struct file_store *files, struct slice block)
+{
+    files->is_own_version = block.size && block.data[0] == BLOCK_VERSION;
+    if (files->is_own_version && block.size == BLOCK_HEADER_BYTES)
+        files->end -= FRAME_HEADER_BYTES + BLOCK_HEADER_BYTES;
+    else if (files->is_own_version)
+        log_warning(files->log,
+                    "%s was not closed. That is harmless after a crash, but delete it if it is a "
+                    "backup or its disk may have lost writes",
+                    files->name);
+}
+
 /* A bad frame is a torn write only if no good one comes after it. */
 static bool find_end(struct file_store *files, int64_t start, struct slice bytes,
                      struct error *error)
 {
     struct cursor frames = cursor_over(bytes);
+    struct slice last_block = SLICE_NULL;
     while (starts_intact(frames))
-        frame_read(&frames);
+        last_block = frame_read(&frames);
     size_t torn = cursor_left(&frames);
     files->end = start + (int64_t)(bytes.size - torn);
     for (; cursor_left(&frames) > 0; cursor_take(&frames, 1))
@@ -181,6 +201,7 @@ static bool find_end(struct file_store *files, int64_t start, struct slice bytes
     if (torn > 0)
         log_warning(files->log, "%s: dropped %zu bytes of a write that never finished", files->name,
                     torn);
+    note_last_block(files, last_block);
     /* A killed process may have left its last frame unsynced, and we are about to serve it. */
     if (ftruncate(files->last, files->end - start) != 0 || fdatasync(files->last) != 0)
         return failed_to(error, "sync the last segment");
@@ -210,6 +231,7 @@ static bool open_files(struct store *store, struct task *task, struct store_span
     struct file_store *files = (struct file_store *)store;
     close_file(&files->last);
     files->end = 0;
+    files->is_own_version = false;
     if ((is_unlinked(files->directory) && !lock_directory(files, error)) ||
         !list_segments(files, error) ||
         !(files->segments.count > 0 ? recover(files, error) : start_segment(files, error))) {
@@ -312,6 +334,7 @@ static enum store_status append_file(struct store *store, struct task *task, str
         return STORE_FAILED;
     }
     *end = files->end += (int64_t)(FRAME_HEADER_BYTES + block.size);
+    files->is_own_version = true;
     return STORE_OK;
 }
 
@@ -331,9 +354,23 @@ static bool trim_files(struct store *store, struct task *task, int64_t position,
     return true;
 }
 
+/* If this fails, the next start only warns. */
+static void write_closing_block(const struct file_store *files)
+{
+    struct buffer block = {0};
+    block_begin(&block);
+    block_end(&block);
+    if (!block.failed)
+        write_frame(files->last, files->end - files->segments.items[files->segments.count - 1],
+                    buffer_slice(&block));
+    buffer_deinit(&block);
+}
+
 static void free_files(struct store *store)
 {
     struct file_store *files = (struct file_store *)store;
+    if (files->last >= 0 && files->is_own_version)
+        write_closing_block(files);
     close_file(&files->last);
     close_file(&files->directory);
     arena_deinit(&files->arena);

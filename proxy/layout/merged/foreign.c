@@ -4,12 +4,7 @@
  * the same address has a ledger of its own.
  */
 #include "proxy/layout/merged/inquiry.h"
-
-enum {
-    /* A millisecond of the offset clock. Nearer the end, an offset is taken for a seek beyond it.
-     */
-    GUESS_MAX_OFFSETS = 10000
-};
+#include "routes/commits/order_mark.h"
 
 void foreign_disown(const struct inquiry *inquiry, const char *evidence)
 {

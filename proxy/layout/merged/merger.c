@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    REOPEN_MS = 1000
+    REOPEN_MS = 1000,
+    FINISH_MS = 2000,
 };
 
 struct merger {
@@ -69,8 +70,6 @@ static void follow_catalog(struct merger *merger, const struct catalog *catalog)
             follower_add(&merger->follower, topic);
         if (topic && virtual->home)
             keeper_start(&merger->follower);
-        else if (topic)
-            backup_guard_start(&merger->follower);
     }
 }
 
@@ -79,6 +78,9 @@ static void merger_main(struct task *task, void *argument)
     struct merger *merger = argument;
     struct cluster *cluster = merger->commons.services->cluster;
     struct notifier_listener listener;
+    while (!task_start(task_loop(task), backup_guard_main, &merger->follower))
+        if (!task_sleep_until(task, clock_ms() + REOPEN_MS))
+            return;
     notifier_listen(cluster_notifier(cluster), &listener, task);
     while (!task_cancelled(task)) {
         struct snapshot *snapshot = cluster_snapshot(cluster);
@@ -123,6 +125,13 @@ void merger_free(struct merger *merger)
     cache_free(merger->commons.cache);
     pthread_mutex_destroy(&merger->mutex);
     free(merger);
+}
+
+void merger_finish(struct merger *merger, struct task *task)
+{
+    if (!backup_guard_close(&merger->follower.guard, task, clock_ms() + FINISH_MS))
+        log_warning(merger->commons.services->log,
+                    "stopping with no note of the ledger's end, as the brokers took too long");
 }
 
 bool merger_ready(struct merger *merger, struct error *why)

@@ -23,6 +23,9 @@ MUST_USE struct merger *merger_new(struct loop *loop, const struct services *ser
                                    struct table *table, struct error *error);
 void merger_free(struct merger *merger);
 
+/* For a stop: ends the placing of records, and waits up to 2 s for the brokers to note that end. */
+void merger_finish(struct merger *merger, struct task *task);
+
 /* Whether the ledger has been read, or none is needed. If not, `why` says what is in the way. */
 bool merger_ready(struct merger *merger, struct error *why);
 

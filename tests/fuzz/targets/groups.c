@@ -1,6 +1,7 @@
 /* Input: bytes that a group stores, read as each of their kinds. All must survive a round trip. */
 #include "routes/commits/classic.h"
 #include "routes/commits/commit_tag.h"
+#include "routes/commits/order_mark.h"
 #include "routes/commits/regex.h"
 #include "routes/commits/stamp.h"
 #include "tests/fuzz/fuzz.h"
@@ -72,6 +73,24 @@ static void check_takeover(struct slice bytes, struct arena *arena)
     assert(again == TAKEOVER_READ && slice_equal(takeover_write(&takeover, arena), text));
 }
 
+static void check_marks(struct slice bytes, struct arena *arena)
+{
+    const struct order_mark own = {7, 2, 1000, 50};
+    const size_t max_bytes = 100;
+    struct order_mark mark;
+    for (struct slice marks = order_marks_of(bytes); order_mark_next(&marks, &mark);)
+        assert(!order_marks_collide(&mark, &own) || !order_marks_share_order(&mark, &own));
+
+    struct buffer text = {0};
+    order_mark_put(&text, bytes, &own, max_bytes);
+    assert(text.size <= max_bytes);
+    struct slice marks = order_marks_of(fuzz_isolate(arena, arena_adopt(arena, &text)));
+    bool is_read = order_mark_next(&marks, &mark);
+    assert(is_read && memcmp(&mark, &own, sizeof own) == 0);
+    while (order_mark_next(&marks, &mark))
+        assert(!order_marks_share_order(&mark, &own));
+}
+
 void fuzz_groups(struct slice input, struct arena *arena)
 {
     static struct catalog *catalog;
@@ -86,6 +105,7 @@ void fuzz_groups(struct slice input, struct arena *arena)
     check_prepared_tag(input, catalog, arena);
     check_note(input, arena);
     check_takeover(input, arena);
+    check_marks(input, arena);
     stamps_judge((struct string_list){&input, 1, false}, catalog);
     check_trailer(input, classic_extend_subscription(input, catalog, false, arena), arena);
     classic_held_partitions(input, catalog, arena);

@@ -1,6 +1,7 @@
 """Ledgers that come back from a backup, and the notes by which the proxy knows them."""
 
 import shutil
+from typing import NamedTuple
 
 from harness.records import read_all
 from harness.wait import wait_until
@@ -23,14 +24,32 @@ class Backup:
         self._copy.rename(self._ledger)
 
 
+class Mark(NamedTuple):
+    key: int
+    address: int
+    base: int
+    total: int
+
+    def store(self, cluster, source):
+        """In place of the source's note."""
+        text = "kfanin-ledger:1: " + ",".join(map(str, self))
+        store_commits(cluster.coordinator_address(NOTES), NOTES, [(source, 0, -1, text)])
+
+
+def marks(cluster, sources):
+    """The furthest of each order that is noted on these topics, by base."""
+    found = [
+        Mark(*map(int, entry.split(",")))
+        for topic, _, _, text in stored_commits(cluster.coordinator_address(NOTES), NOTES)
+        if topic in sources
+        for entry in text.split()[1:]
+    ]
+    return {mark.base: mark for mark in sorted(found, key=lambda mark: mark.total)}
+
+
 def noted_totals(cluster, sources):
     """How far each order that is noted on these topics has got, lowest first."""
-    totals = {}
-    for topic, _, _, text in stored_commits(cluster.coordinator_address(NOTES), NOTES):
-        for entry in text.split()[1:] if topic in sources else []:
-            order, total = entry.split("=")
-            totals[order] = max(totals.get(order, 0), int(total))
-    return sorted(totals.values())
+    return sorted(mark.total for mark in marks(cluster, sources).values())
 
 
 def erase_notes(cluster, sources):

@@ -5,8 +5,9 @@ import pytest
 from harness.batches import topic_id
 from harness.records import Reader, after, produce, read_all
 from harness.wait import wait_until
-from merged.backups import Restored, noted_totals
-from merged.topics import HASH, MergedTopics, on_both_layouts
+from home.topics import HomedTopics
+from merged.backups import Backup, Restored, noted_totals
+from merged.topics import HASH, MERGE, MergedTopics, on_both_layouts
 from operations.observe import metric
 
 
@@ -40,6 +41,48 @@ def test_a_reader_that_commits_nothing_misses_nothing(sandbox, layout, store):
         resumed = reader.assign(world.topics.topic, offsets).read_to_end()
     assert {record.value for record in resumed} >= world.unread
     world.check_told()
+
+
+@pytest.mark.parametrize("home", [None, "empty"])
+def test_a_backup_from_just_before_a_stop_is_noticed(sandbox, home):
+    """A note has only just been written, so the last cuts come before the next is due."""
+    topics = HomedTopics(sandbox, home, MERGE) if home else MergedTopics(sandbox).create()
+    sources = [topics.source(company) for company in topics.companies]
+    earlier, later = topics.make(2, ["ron"]), topics.make(2, ["acr"])
+    proxy = topics.serve()
+    with Reader(proxy.bootstrap) as reader:
+        reader.assign(topics.topic).read_to_end()
+        topics.write(1, ["spr"])
+        reader.read(1)
+        wait_until(lambda: noted_totals(sandbox.cluster, sources) == [1], "the first note")
+        backup = Backup(proxy.directory / "kfanin-state")
+        topics.send(later)
+        checkpoint = reader.read(2)[-1].offset + 1
+        unread = {record.value for record in topics.send(earlier)}
+        proxy.stop()
+    backup.put_back()
+    proxy.start()
+    read_all(proxy.bootstrap, topics.topic)
+
+    with Reader(proxy.bootstrap, config={"auto.offset.reset": "latest"}) as reader:
+        resumed = reader.assign(topics.topic, {0: checkpoint}).read_to_end()
+    assert {record.value for record in resumed} >= unread
+    proxy.wait_for_log("error", topics.topic, "restored from a backup")
+
+
+def test_a_directory_that_was_not_closed_is_warned_of(sandbox):
+    topics = MergedTopics(sandbox).create()
+    topics.write(5)
+    proxy = topics.serve()
+    records = read_all(proxy.bootstrap, topics.topic)
+    proxy.stop()
+    proxy.start()
+    assert "was not closed" not in proxy.log
+
+    proxy.restart()
+
+    proxy.wait_for_log("warning", "was not closed", "delete it if it is a backup")
+    assert read_all(proxy.bootstrap, topics.topic) == records
 
 
 def test_replicas_and_other_deployments_dont_make_a_sound_ledger_look_stale(sandbox):

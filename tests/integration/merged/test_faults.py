@@ -14,6 +14,7 @@ from harness.batches import fetch_request, produce_request, records_of
 from harness.cluster import leaders
 from harness.records import Reader, read_all
 from harness.wait import wait_until
+from merged.backups import NOTES
 from merged.topics import HASH, MERGE, MergedTopics
 from merged.traffic import Traffic, wait_for_full_sync
 
@@ -114,6 +115,24 @@ def test_a_company_whose_broker_hangs_holds_up_no_other(topics, brokers):
         os.kill(brokers.pid(slow), signal.SIGCONT)
     wait_for_full_sync(brokers)
     write_and_read(slow, position + 3)
+
+
+def test_a_coordinator_that_hangs_does_not_hold_up_a_stop(topics, brokers):
+    topics.create()
+    topics.write(2)
+    proxy = topics.serve()
+    records = read_all(proxy.bootstrap, topics.topic)
+    coordinator = brokers.pid(brokers.coordinator(NOTES))
+
+    os.kill(coordinator, signal.SIGSTOP)
+    try:
+        proxy.stop()
+    finally:
+        os.kill(coordinator, signal.SIGCONT)
+
+    assert "stopping with no note of the ledger's end" in proxy.log
+    wait_for_full_sync(brokers)
+    assert read_all(proxy.start().bootstrap, topics.topic) == records
 
 
 def test_logs_that_lose_their_ends_give_no_offset_two_records_and_stall_nobody(topics, brokers):

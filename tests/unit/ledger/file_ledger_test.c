@@ -15,7 +15,8 @@
 
 enum {
     PATIENCE_MS = 60000,
-    RUNS_PER_CUT = 20000
+    RUNS_PER_CUT = 20000,
+    CLOSING_FRAME_BYTES = 4 + BLOCK_HEADER_BYTES,
 };
 
 struct fixture;
@@ -164,14 +165,28 @@ static void a_write_torn_at_any_byte_is_dropped(void **state)
 {
     struct fixture *fixture = *state;
     visit(fixture, add_one);
-    off_t whole = size_of(fixture->first_segment);
+    off_t whole = size_of(fixture->first_segment) - CLOSING_FRAME_BYTES;
     visit(fixture, add_one);
-    for (off_t end = size_of(fixture->first_segment), size = whole; size < end; size++) {
+    off_t end = size_of(fixture->first_segment);
+    for (off_t size = whole; size < end - CLOSING_FRAME_BYTES; size++) {
         assert_int_equal(fixture->total, 2);
         assert_int_equal(truncate(fixture->first_segment, size), 0);
         /* Some file systems grow the file before they have its bytes. */
         assert_int_equal(truncate(fixture->first_segment, size % 2 ? size : end + 100), 0);
         visit(fixture, add_one);
+        assert_int_equal(size_of(fixture->first_segment), end);
+    }
+}
+
+static void visits_that_add_nothing_leave_one_closing_block(void **state)
+{
+    struct fixture *fixture = *state;
+    visit(fixture, add_one);
+    off_t end = size_of(fixture->first_segment);
+    for (off_t size = end - CLOSING_FRAME_BYTES; size <= end; size++) {
+        assert_int_equal(truncate(fixture->first_segment, size), 0);
+        visit(fixture, NULL);
+        assert_int_equal(fixture->total, 1);
         assert_int_equal(size_of(fixture->first_segment), end);
     }
 }
@@ -192,7 +207,7 @@ static void a_newer_format_is_refused_and_left_alone(void **state)
 {
     struct fixture *fixture = *state;
     visit(fixture, add_one);
-    off_t last = size_of(fixture->first_segment);
+    off_t last = size_of(fixture->first_segment) - CLOSING_FRAME_BYTES;
     visit(fixture, add_one);
     off_t size = size_of(fixture->first_segment);
     overwrite(fixture->first_segment, last + 4, BLOCK_VERSION + 1);
@@ -314,6 +329,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_second_process_is_locked_out),
         TEST(a_write_torn_at_any_byte_is_dropped),
+        TEST(visits_that_add_nothing_leave_one_closing_block),
         TEST(damage_before_the_end_is_never_taken_for_a_torn_write),
         TEST(a_newer_format_is_refused_and_left_alone),
         TEST(a_full_disk_stops_cuts_until_there_is_room),

@@ -1,19 +1,22 @@
 /*
  * A ledger that was restored from a backup would give offsets that readers hold to other records,
- * and a reader that commits nothing can't show that. So for each topic with no home, the guard
- * notes on one of its source partitions how far its order has got:
+ * and so would a second ledger behind the same address. A reader that commits nothing can't show
+ * either. So the guard keeps a mark of each topic's order in a note on one of its source
+ * partitions: once a second while the order grows, and when the proxy stops.
  *
- *     kfanin-ledger:1: ORDER=TOTAL ORDER=TOTAL ...
- *
- * Routes and whole deployments may share a source, so a note lists orders, the latest written
- * first. An order that is opened short of its note is replaced. Unlike the keeper, the guard never
- * stops a topic for want of the notes: these routes must work for a proxy with no right to a group.
+ * An order that is opened short of its mark is replaced, and so is one that runs into another's
+ * offsets. Unlike the keeper, the guard never stops a topic for want of the notes: routes with no
+ * home must work for a proxy with no right to a group.
  */
 #include "proxy/layout/merged/follow/note_round.h"
+#include "proxy/net/socket.h"
+#include "routes/commits/order_mark.h"
+#include "routes/table/table.h"
 
-#include <inttypes.h>
+#include <limits.h>
+#include <unistd.h>
 
-#define PREFIX "kfanin-ledger:1:"
+#define ORDERS_COLLIDE "its offsets have met those of another ledger"
 
 enum {
     RETRY_MAX_MS = 60000
@@ -31,45 +34,56 @@ struct round {
         struct due *items;
         size_t count;
     } dues;
-    bool has_unchecked;
+    bool has_unchecked, is_last;
+    int64_t address;
 };
 
-static int64_t order_id(const struct order *order)
+/* Sidecars all advertise localhost, and yet no reader moves between them. */
+static int64_t hash_address(const struct listen *listen, struct arena *arena)
 {
-    return (int64_t)((order->terms.key ^ (uint64_t)order->terms.base) & INT64_MAX);
+    char machine[HOST_NAME_MAX + 1] = "";
+    if (socket_host_is_local(listen->advertised_host))
+        gethostname(machine, HOST_NAME_MAX);
+    const char *address = arena_printf(
+        arena, "%s %s:%d", machine, listen->sni_host ? listen->sni_host : listen->advertised_host,
+        listen->sni_host ? listen->advertised_port : listen->port);
+    return (int64_t)(slice_hash(slice_of(address)) >> 32);
 }
 
-static struct slice entries_of(struct slice note)
+/* A home's commits are bare offsets, which a group takes along to any address. */
+static struct order_mark mark_of(const struct round *round, const struct followed *topic,
+                                 const struct order *order)
 {
-    return slice_after_prefix(note, SLICE_LITERAL(PREFIX " "));
+    return (struct order_mark){(int64_t)(order->terms.key & INT64_MAX),
+                               topic->virtual->home ? 0 : round->address, order->terms.base,
+                               order->total};
 }
 
-/* 0 unless the entry is this order's. */
-static int64_t entry_total(struct slice entry, const struct order *order)
-{
-    int64_t id, total;
-    bool is_own = text_to_integer(text_split(&entry, '='), &id) && id == order_id(order) &&
-                  entry.data && text_to_integer(entry, &total);
-    return is_own ? total : 0;
-}
+/* What the notes say of one order. */
+struct finding {
+    int64_t noted_total;
+    bool collides;
+};
 
-/* Any source partition may have it, since replicas and restarts need not pick the same. */
-static int64_t noted_total(const struct round *round, const struct followed *topic,
-                           const struct order *order)
+/* Any source partition may have a mark, since replicas and restarts need not pick the same. */
+static struct finding look_up(const struct round *round, const struct followed *topic,
+                              const struct order *order)
 {
-    int64_t total = 0;
+    struct order_mark own = mark_of(round, topic, order);
+    struct finding found = {0};
     FOR_EACH(input, topic->inputs) {
         if (!(*input)->is_routed)
             continue;
         struct source_partition at = input_source(*input);
-        struct slice rest =
-            entries_of(note_at(&round->steps.notes, at.source->real->name, at.partition));
-        while (rest.data) {
-            int64_t found = entry_total(text_split(&rest, ' '), order);
-            total = MAX(total, found);
+        struct slice marks =
+            order_marks_of(note_at(&round->steps.notes, at.source->real->name, at.partition));
+        for (struct order_mark mark; order_mark_next(&marks, &mark);) {
+            if (order_marks_share_order(&own, &mark))
+                found.noted_total = MAX(found.noted_total, mark.total);
+            found.collides |= order_marks_collide(&own, &mark);
         }
     }
-    return total;
+    return found;
 }
 
 /* One that the proxy can read, and so commit on. Topics that share sources spread over them. */
@@ -86,8 +100,14 @@ static const struct input *input_for_note(const struct followed *topic)
 
 static bool is_due(const struct followed *topic, const struct order *order)
 {
-    return !topic->virtual->home && topic->guarding.noted_sequence != order->sequence &&
-           input_for_note(topic);
+    return topic->guarding.noted_sequence != order->sequence && input_for_note(topic);
+}
+
+const char *backup_guard_objection(const struct followed *topic)
+{
+    return topic->base && topic->base == topic->guarding.refused_base ? ORDERS_COLLIDE
+               " again. Give the replicas one ledger.topic, and restart them"
+                                                                      : NULL;
 }
 
 bool backup_guard_allows(struct followed *topic, const struct order *order)
@@ -96,19 +116,21 @@ bool backup_guard_allows(struct followed *topic, const struct order *order)
     struct guarding *guarding = &topic->guarding;
     if (guarding->base != order->terms.base)
         *guarding = (struct guarding){.base = order->terms.base, .opened_total = order->total};
-    if (!is_due(topic, order))
-        return true;
-    bool must_wait = !guarding->is_checked && guard->is_started && !guard->retry_ms;
-    if (guard->task && (must_wait || guard->is_idle))
-        task_wake(guard->task);
-    return !must_wait;
+    bool must_wait = false;
+    if (is_due(topic, order)) {
+        must_wait = !guarding->is_checked && !guard->retry_ms;
+        if (guard->task && (must_wait || guard->is_idle))
+            task_wake(guard->task);
+    }
+    return !must_wait && !guard->is_closing && !backup_guard_objection(topic);
 }
 
+/* In the last round all are, since a cut may be on its way into the ledger. */
 static void find_dues(struct round *round)
 {
     FOR_EACH(each, round->steps.follower->topics) {
         const struct order *order = order_with_base(*each, (*each)->guarding.base);
-        if (!order || !is_due(*each, order))
+        if (!order || !(round->is_last || is_due(*each, order)))
             continue;
         ARENA_APPEND(round->steps.call.arena, round->dues, {*each, order->terms.base});
         round->has_unchecked |= !(*each)->guarding.is_checked;
@@ -123,30 +145,34 @@ static bool seems_stale(const struct round *round, const struct due *due)
         return false;
     /* Other replicas extend a shared ledger. One of its own is judged even after it has gone on. */
     bool is_shared = ledger_state(round->steps.follower->commons->ledger).is_shared;
-    return noted_total(round, due->topic, order) >
+    return look_up(round, due->topic, order).noted_total >
            (is_shared ? order->total : guarding->opened_total);
 }
 
-static void write_note(struct round *round, struct source_partition at, const struct order *order)
+static void write_mark(struct round *round, struct source_partition at, struct order_mark mark)
 {
     struct arena *arena = round->steps.call.arena;
     /* The catalog may be replaced before the note is written. */
     struct slice source = arena_copy(arena, at.source->real->name);
     struct note *note = notes_find(round->steps.changed, source, at.partition);
-    struct slice rest =
-        entries_of(note ? note->text : note_at(&round->steps.notes, source, at.partition));
     struct buffer text = {0};
-    buffer_printf(&text, PREFIX " %" PRId64 "=%" PRId64, order_id(order), order->total);
-    while (rest.data) {
-        struct slice entry = text_split(&rest, ' ');
-        if (!entry_total(entry, order) && text.size + 1 + entry.size <= NOTE_MAX_BYTES)
-            buffer_printf(&text, " %.*s", SLICE_ARGS(entry));
-    }
+    order_mark_put(&text, note ? note->text : note_at(&round->steps.notes, source, at.partition),
+                   &mark, NOTE_MAX_BYTES);
     if (note)
         note->text = arena_adopt(arena, &text);
     else
         ARENA_APPEND(arena, round->steps.changed,
                      {source, at.partition, arena_adopt(arena, &text)});
+}
+
+/* A process replaces a topic's order only once, so after that it can only stop serving it. */
+static void part_from_other_ledger(const struct due *due)
+{
+    struct followed *topic = due->topic;
+    if (topic->shared->disowned_base)
+        topic->guarding.refused_base = due->base;
+    topic_disown(topic->shared, due->base, ORDERS_COLLIDE);
+    followed_wake(topic);
 }
 
 /* Nothing locks a note, so a topic stays due until a later round has read what this one wrote. */
@@ -157,12 +183,15 @@ static void judge(struct round *round, const struct due *due)
     const struct input *input = order ? input_for_note(topic) : NULL;
     if (!input)
         return;
-    if (seems_stale(round, due))
-        topic_disown(topic->shared, due->base, LEDGER_IS_STALE);
-    else if (noted_total(round, topic, order) >= order->total)
+    struct finding found = look_up(round, topic, order);
+    if (found.noted_total >= order->total)
         topic->guarding.noted_sequence = order->sequence;
     else
-        write_note(round, input_source(input), order);
+        write_mark(round, input_source(input), mark_of(round, topic, order));
+    if (seems_stale(round, due))
+        topic_disown(topic->shared, due->base, LEDGER_IS_STALE);
+    else if (found.collides)
+        part_from_other_ledger(due);
     if (!topic->guarding.is_checked)
         followed_wake(topic);
     topic->guarding.is_checked = true;
@@ -172,6 +201,7 @@ static bool keep_notes(struct round *round)
 {
     if (!note_round_read(&round->steps))
         return false;
+    round->address = hash_address(&round->steps.follower->table->listen, round->steps.call.arena);
     bool has_doubt = false;
     FOR_EACH(due, round->dues)
         has_doubt |= seems_stale(round, due);
@@ -190,7 +220,7 @@ static int64_t run_round(struct round *round)
     struct backup_guard *guard = &follower->guard;
     if (keep_notes(round) || task_cancelled(round->steps.call.task)) {
         guard->retry_ms = 0;
-        return NOTE_INTERVAL_MS;
+        return round->steps.changed.count ? NOTE_INTERVAL_MS : 0;
     }
     if (!guard->retry_ms) {
         log_warning(follower->commons->services->log,
@@ -204,31 +234,44 @@ static int64_t run_round(struct round *round)
     return guard->retry_ms;
 }
 
-static void guard_main(struct task *task, void *argument)
+void backup_guard_main(struct task *task, void *argument)
 {
     struct follower *follower = argument;
     struct backup_guard *guard = &follower->guard;
+    struct notifier_listener listener;
+    notifier_listen(&guard->closing, &listener, task);
     guard->task = task;
-    for (int64_t next_ms = 0; !task_cancelled(task);) {
+    for (int64_t next_ms = 0; !task_cancelled(task) && !guard->is_closed;) {
         struct arena arena = {0};
         struct error error;
         struct round round = {.steps = {follower, .call = {task, &follower->client,
-                                                           NOTES_OF_LEDGERS, &arena, 0, &error}}};
+                                                           NOTES_OF_LEDGERS, &arena, 0, &error}},
+                              .is_last = guard->is_closing};
         find_dues(&round);
         guard->is_idle = !round.dues.count;
-        if (guard->is_idle || (clock_ms() < next_ms && (guard->retry_ms || !round.has_unchecked))) {
-            task_wait(task, guard->is_idle ? NO_DEADLINE : next_ms);
-        } else {
+        bool is_urgent = round.is_last || (round.has_unchecked && !guard->retry_ms);
+        if (!guard->is_idle && (is_urgent || clock_ms() >= next_ms)) {
             int64_t pause_ms = run_round(&round);
             next_ms = clock_ms() + pause_ms;
+        } else if (!round.is_last) {
+            task_wait(task, guard->is_idle ? NO_DEADLINE : next_ms);
         }
+        guard->is_closed = round.is_last;
         arena_deinit(&arena);
     }
     guard->task = NULL;
+    notifier_leave(&guard->closing, &listener);
+    notifier_notify(&guard->closing);
 }
 
-void backup_guard_start(struct follower *follower)
+bool backup_guard_close(struct backup_guard *guard, struct task *task, int64_t deadline_ms)
 {
-    follower->guard.is_started =
-        follower->guard.is_started || task_start(follower->loop, guard_main, follower);
+    struct notifier_listener listener;
+    notifier_listen(&guard->closing, &listener, task);
+    guard->is_closing = true;
+    notifier_notify(&guard->closing);
+    while (!guard->is_closed && task_wait(task, deadline_ms)) {
+    }
+    notifier_leave(&guard->closing, &listener);
+    return guard->is_closed;
 }

@@ -59,17 +59,22 @@ struct keeping {
     char *trouble;
 };
 
-/* What the backup guard knows of the order of a topic with no home. */
+/* What the backup guard knows of the order of a topic. */
 struct guarding {
     int64_t base, opened_total; /* before this process had made a cut */
     int64_t noted_sequence;     /* of the last cut that its note is known to cover */
+    int64_t refused_base;       /* of an order that it has stopped from being served */
     bool is_checked;
 };
 
 struct backup_guard {
     struct task *task;
-    bool is_started, is_idle;
+    bool is_idle;
     int64_t retry_ms; /* the pause after the last round, if that failed; else 0 */
+
+    /* Any thread may use these. */
+    atomic_bool is_closing, is_closed;
+    struct notifier closing;
 };
 
 struct followed {
@@ -202,8 +207,13 @@ bool keeper_has_vetted(const struct followed *topic, const struct order *order);
 
 /* backup_guard.c */
 
-/* Starts the task that keeps the notes of the other orders, unless that has been done. */
-void backup_guard_start(struct follower *follower);
+/* The task that keeps the marks of all orders. Its argument is the follower. */
+void backup_guard_main(struct task *task, void *argument);
+/* Has no more cuts made, and waits for the marks of the last. Any thread may call it. */
+MUST_USE bool backup_guard_close(struct backup_guard *guard, struct task *task,
+                                 int64_t deadline_ms);
+/* Why the topic's order must not be served, or NULL. */
+const char *backup_guard_objection(const struct followed *topic);
 /* Whether the order may be extended. If not, the guard checks it, and wakes the placer. */
 bool backup_guard_allows(struct followed *topic, const struct order *order);
 

@@ -16,6 +16,7 @@ bool follower_init(struct follower *follower, struct merge_commons *commons, str
         .table_ms = clock_wall_ms()};
     client_init(&follower->client, services->cluster);
     notifier_init(&follower->work);
+    notifier_init(&follower->guard.closing);
     return follower->transformer != NULL;
 }
 
@@ -32,6 +33,7 @@ void follower_deinit(struct follower *follower)
     free((void *)follower->topics.items);
     map_deinit(&follower->topics_by_name);
     notifier_deinit(&follower->work);
+    notifier_deinit(&follower->guard.closing);
     client_deinit(&follower->client);
     transformer_free(follower->transformer);
     table_release(follower->table);

@@ -68,8 +68,10 @@ static int64_t begin_order(struct placer *placer, const struct order_set *orders
         draft_start(&placer->entries, shared->key, old->sequence, placing);
         return propose(placer);
     }
-    struct order_terms terms = {shared->key, placing->shape, offset_clock(clock_wall_ms()),
-                                topic->follower->table_ms, ORDER_PAGE_BYTES};
+    /* The base names the order, so two ledgers that begin in one millisecond must differ in it. */
+    int64_t base = offset_clock(clock_wall_ms()) + clock_ns() % CLOCK_OFFSETS_PER_MS;
+    struct order_terms terms = {shared->key, placing->shape, base, topic->follower->table_ms,
+                                ORDER_PAGE_BYTES};
     /* A replica that has yet to learn of the take-over must not undo this. */
     if (topic->virtual->takeover)
         terms.table_ms = MAX(terms.table_ms, topic->virtual->takeover->id);

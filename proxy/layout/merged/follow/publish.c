@@ -59,6 +59,14 @@ static void add_source(struct topic_view *view, struct input *input)
                   .sizes = &input->sizes});
 }
 
+static const char *trouble_of(const struct followed *topic)
+{
+    const char *objection = backup_guard_objection(topic);
+    if (objection)
+        return objection;
+    return topic->trouble ? topic->trouble : topic->keeping.trouble;
+}
+
 static struct topic_view *view_of(const struct followed *topic, int64_t base)
 {
     struct topic_view *view = view_new(topic->snapshot->catalog, topic->virtual);
@@ -69,8 +77,7 @@ static struct topic_view *view_of(const struct followed *topic, int64_t base)
     view->continues_home = topic->virtual->takeover && base == topic->keeping.pinned_base;
     view->version = topic->version;
     view->is_current = topic->is_current;
-    view->trouble = arena_text(&view->arena,
-                               slice_of(topic->trouble ? topic->trouble : topic->keeping.trouble));
+    view->trouble = arena_text(&view->arena, slice_of(trouble_of(topic)));
     view->expiry_clock = topic->expiry_clock;
     if (base) {
         view->log_starts = copy_offsets(view, topic->log_starts);
@@ -89,9 +96,9 @@ static struct topic_view *view_of(const struct followed *topic, int64_t base)
 void publish_view(struct followed *topic, struct task *task)
 {
     const struct order *order = followed_order(topic);
-    int64_t base = order && order->terms.base == topic->base && keeper_has_vetted(topic, order)
-                       ? topic->base
-                       : 0;
+    bool is_served = order && order->terms.base == topic->base && keeper_has_vetted(topic, order) &&
+                     !backup_guard_objection(topic);
+    int64_t base = is_served ? topic->base : 0;
     if (base) {
         uint64_t gaps_hash = hash_gaps(topic, order);
         topic->version += gaps_hash != topic->gaps_hash;
