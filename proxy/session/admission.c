@@ -61,7 +61,7 @@ static bool connect_upstream(struct session *session, enum identity identity)
     if (!snapshot)
         return error_set(&session->error, "the cluster has not answered yet");
     snapshot_release(snapshot);
-    session->upstream = cluster_connect(session->task, cluster, session->broker_id, identity,
+    session->upstream = cluster_connect(session->task, cluster, &session->broker_id, identity,
                                         deadline_ms, &session->error);
     session->lent_login_good_until_ms = NO_DEADLINE;
     return session->upstream && (identity == IDENTITY_NONE || lend_login(session));

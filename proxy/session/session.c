@@ -187,6 +187,18 @@ bool session_settle(struct session *session)
     return true;
 }
 
+/*
+ * One that has left may go on answering as of old. A virtual partition has no leader epoch by which
+ * a client could tell, so it would be led back there and find no new record.
+ */
+static bool check_broker_is_live(struct exchange *exchange)
+{
+    struct session *session = exchange->session;
+    return session->broker_id == ANY_BROKER ||
+           snapshot_broker(exchange->snapshot, session->broker_id) ||
+           error_set(&session->error, "broker %d is not in the cluster now", session->broker_id);
+}
+
 static bool take_request(struct session *session, struct buffer *frame)
 {
     struct request_header header;
@@ -202,7 +214,8 @@ static bool take_request(struct session *session, struct buffer *frame)
     }
     struct exchange exchange;
     exchange_init(&exchange, session, &header, frame);
-    bool handled = admission_check(&exchange) && handlers_of(session)->dispatch(&exchange, body);
+    bool handled = check_broker_is_live(&exchange) && admission_check(&exchange) &&
+                   handlers_of(session)->dispatch(&exchange, body);
     exchange_deinit(&exchange);
     return handled;
 }

@@ -45,7 +45,7 @@ struct session {
     struct worker *worker;
     struct log *log;
     struct peer peer;
-    int32_t broker_id; /* or ANY_BROKER, on the bootstrap port */
+    int32_t broker_id; /* on the bootstrap port, ANY_BROKER until it is known which was reached */
     struct stream *client, *upstream;
     struct error error;
 

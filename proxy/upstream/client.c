@@ -18,6 +18,7 @@ struct connection {
     struct stream *stream;
     int32_t broker_id;
     int32_t correlation_id;
+    uint64_t departures; /* from the cluster, when it was opened */
     int64_t last_used_ms;
     int64_t throttled_until_ms;
     int64_t login_good_until_ms; /* it is then replaced, which also takes up a new password */
@@ -84,9 +85,10 @@ static bool learn_versions(struct connection *connection, int64_t deadline_ms, s
 static struct stream *dial(struct task *task, struct client *client, const struct call *call,
                            struct error *error)
 {
+    int32_t broker_id = call->broker_id;
     return client->proxy.address.host ? cluster_connect_proxy(task, client->cluster, client->proxy,
                                                               call->deadline_ms, error)
-                                      : cluster_connect(task, client->cluster, call->broker_id,
+                                      : cluster_connect(task, client->cluster, &broker_id,
                                                         IDENTITY_OWN, call->deadline_ms, error);
 }
 
@@ -99,6 +101,7 @@ static struct connection *open_connection(struct task *task, struct client *clie
         return NULL;
     }
     connection->broker_id = call->broker_id;
+    connection->departures = cluster_departures(client->cluster);
     connection->stream = dial(task, client, call, error);
     if (connection->stream && learn_versions(connection, call->deadline_ms, error) &&
         login_as_proxy(task, connection->stream, client->cluster, call->deadline_ms,
@@ -130,7 +133,9 @@ static struct connection *take_idle(struct task *task, struct client *client, in
     int matches = 0;
     for (struct connection **link = &client->idle; *link;) {
         struct connection *connection = *link;
-        bool usable = !stream_hung_up_ms(connection->stream) &&
+        bool may_have_left = connection->broker_id == ANY_BROKER &&
+                             connection->departures != cluster_departures(client->cluster);
+        bool usable = !may_have_left && !stream_hung_up_ms(connection->stream) &&
                       now_ms < connection->login_good_until_ms &&
                       now_ms - connection->last_used_ms < IDLE_MAX_MS;
         bool matching = usable && connection->broker_id == broker_id;

@@ -4,7 +4,7 @@
 #include "proxy/net/socket.h"
 #include "proxy/net/stream.h"
 #include "proxy/net/tls.h"
-#include "proxy/upstream/client.h"
+#include "proxy/upstream/witnesses.h"
 #include "routes/table/table.h"
 
 #include <stdatomic.h>
@@ -16,6 +16,7 @@ enum {
     LOOK_SPACING_MAX_MS = 1000,
     LOOK_SPACING_FACTOR = 4, /* on a large cluster, looks take at most a fifth of the time */
     RETRY_AFTER_MS = 250,
+    WITNESS_INTERVAL_MS = 2000,
     CONNECT_TIMEOUT_MS = 2000, /* for one of several candidates */
 };
 
@@ -25,9 +26,15 @@ struct cluster {
     void *watcher_argument;
     struct notifier look_wanted, look_ended;
     atomic_size_t next_candidate;
+    _Atomic uint64_t departures;
     struct tls_context *tls;
     struct token_cache *tokens;
-    const struct known_homes *homes; /* discovery's loop's alone */
+
+    /* These two are discovery's loop's alone. */
+    const struct known_homes *homes;
+    /* Whom to ask for the topics. It is seldom changed, so that the answers don't go back in time.
+     */
+    int32_t lister;
 
     pthread_mutex_t mutex; /* guards the rest */
     struct table *table;
@@ -65,6 +72,11 @@ bool cluster_reachable(struct cluster *cluster, struct error *why)
 struct token_cache *cluster_tokens(struct cluster *cluster)
 {
     return cluster->tokens;
+}
+
+uint64_t cluster_departures(const struct cluster *cluster)
+{
+    return cluster->departures;
 }
 
 struct notifier *cluster_notifier(struct cluster *cluster)
@@ -156,7 +168,7 @@ static struct stream *dial(const struct dialling *dialling, struct host_port add
  * passed by the next attempt.
  */
 static struct stream *dial_any(const struct dialling *dialling, const struct snapshot *snapshot,
-                               int64_t deadline_ms)
+                               int64_t deadline_ms, int32_t *reached_id)
 {
     struct host_port_list listed = dialling->table->upstream.bootstrap;
     size_t live = snapshot ? snapshot->brokers.count : 0;
@@ -164,28 +176,30 @@ static struct stream *dial_any(const struct dialling *dialling, const struct sna
     struct stream *stream = NULL;
     for (size_t i = 0; i < live + listed.count && !stream && (i == 0 || clock_ms() < deadline_ms);
          i++) {
-        struct host_port address = i < live ? snapshot->brokers.items[(first + i) % live].address
-                                            : listed.items[(first + i) % listed.count];
-        stream = dial(dialling, address, clock_ms() + CONNECT_TIMEOUT_MS, deadline_ms);
+        struct broker broker =
+            i < live ? snapshot->brokers.items[(first + i) % live]
+                     : (struct broker){ANY_BROKER, listed.items[(first + i) % listed.count]};
+        stream = dial(dialling, broker.address, clock_ms() + CONNECT_TIMEOUT_MS, deadline_ms);
+        *reached_id = stream ? broker.id : ANY_BROKER;
     }
     return stream;
 }
 
-struct stream *cluster_connect(struct task *task, struct cluster *cluster, int32_t broker_id,
+struct stream *cluster_connect(struct task *task, struct cluster *cluster, int32_t *broker_id,
                                enum identity identity, int64_t deadline_ms, struct error *error)
 {
     struct table *table = cluster_table(cluster);
     struct dialling dialling = {task, cluster, table, identity, error, table->upstream.tls.enabled};
     struct snapshot *snapshot = cluster_snapshot(cluster);
-    const struct broker *broker = snapshot ? snapshot_broker(snapshot, broker_id) : NULL;
+    const struct broker *broker = snapshot ? snapshot_broker(snapshot, *broker_id) : NULL;
     struct stream *stream = NULL;
-    if (broker_id == ANY_BROKER)
-        stream = dial_any(&dialling, snapshot, deadline_ms);
+    if (*broker_id == ANY_BROKER)
+        stream = dial_any(&dialling, snapshot, deadline_ms, broker_id);
     else if (broker)
         stream = dial(&dialling, broker->address, deadline_ms, deadline_ms);
     else
-        error_set(error, "broker %d is not in the cluster now", broker_id);
-    if (!stream && broker_id != ANY_BROKER)
+        error_set(error, "broker %d is not in the cluster now", *broker_id);
+    if (!stream && *broker_id != ANY_BROKER)
         want_look(cluster);
     snapshot_release(snapshot);
     table_release(dialling.table);
@@ -236,18 +250,30 @@ static void log_news(struct log *log, const struct catalog *catalog, const struc
     }
 }
 
+static const struct metadata_response *list_topics(struct task *task, struct cluster *cluster,
+                                                   struct client *client, struct arena *arena,
+                                                   struct error *error)
+{
+    struct metadata_request request = {.topics.is_null = true};
+    for (;;) {
+        struct call call = {.broker_id = cluster->lister,
+                            .api = API_METADATA,
+                            .request = &request,
+                            .arena = arena,
+                            .deadline_ms = clock_ms() + LOOK_TIMEOUT_MS};
+        const struct metadata_response *metadata = client_call(task, client, &call, error);
+        if ((metadata && metadata->brokers.count) || call.broker_id == ANY_BROKER)
+            return metadata;
+        cluster->lister = ANY_BROKER;
+    }
+}
+
 /* Only discovery writes `cluster->snapshot`, so it may read that without the mutex. */
 static struct snapshot *look(struct task *task, struct cluster *cluster, struct client *client,
                              struct error *error)
 {
     struct arena arena = {0};
-    struct metadata_request request = {.topics.is_null = true};
-    struct call call = {.broker_id = ANY_BROKER,
-                        .api = API_METADATA,
-                        .request = &request,
-                        .arena = &arena,
-                        .deadline_ms = clock_ms() + LOOK_TIMEOUT_MS};
-    const struct metadata_response *metadata = client_call(task, client, &call, error);
+    const struct metadata_response *metadata = list_topics(task, cluster, client, &arena, error);
     struct table *table = cluster_table(cluster);
     struct snapshot *snapshot =
         metadata ? snapshot_new(table, cluster->homes, metadata, cluster->snapshot, error) : NULL;
@@ -260,6 +286,14 @@ static struct snapshot *look(struct task *task, struct cluster *cluster, struct 
             cluster->watcher(cluster->watcher_argument, snapshot);
     }
     return snapshot;
+}
+
+static bool has_lost_broker(const struct snapshot *old, const struct snapshot *snapshot)
+{
+    FOR_EACH(broker, old->brokers)
+        if (!snapshot_broker(snapshot, broker->id))
+            return true;
+    return false;
 }
 
 static bool look_and_publish(struct task *task, struct cluster *cluster, struct client *client)
@@ -278,6 +312,8 @@ static bool look_and_publish(struct task *task, struct cluster *cluster, struct 
     struct snapshot *old = snapshot ? cluster->snapshot : NULL;
     if (snapshot)
         cluster->snapshot = snapshot;
+    if (old && has_lost_broker(old, snapshot))
+        cluster->departures++;
     cluster->reachable = snapshot != NULL;
     cluster->trouble = error;
     cluster->looks_ended++;
@@ -287,9 +323,32 @@ static bool look_and_publish(struct task *task, struct cluster *cluster, struct 
     return snapshot != NULL;
 }
 
+/* The broker that the others no longer list may be the very one that discovery asks. */
+static void consult_witnesses(struct task *task, void *argument)
+{
+    struct cluster *cluster = argument;
+    struct client client;
+    client_init(&client, cluster);
+    for (size_t turn = 0; task_sleep_until(task, clock_ms() + WITNESS_INTERVAL_MS); turn++) {
+        struct snapshot *snapshot = cluster_snapshot(cluster);
+        size_t count = snapshot ? snapshot->brokers.count : 0;
+        int32_t witness = count > 1 ? snapshot->brokers.items[turn % count].id : ANY_BROKER;
+        if (witness != ANY_BROKER &&
+            witness_misses_broker(task, &client, snapshot, witness, clock_ms() + LOOK_TIMEOUT_MS)) {
+            cluster->lister = witness;
+            want_look(cluster);
+        }
+        snapshot_release(snapshot);
+    }
+    client_deinit(&client);
+}
+
 static void discover(struct task *task, void *argument)
 {
     struct cluster *cluster = argument;
+    while (!task_start(task_loop(task), consult_witnesses, cluster))
+        if (!task_sleep_until(task, clock_ms() + RETRY_AFTER_MS))
+            return;
     struct client client;
     client_init(&client, cluster);
     struct notifier_listener listener;
@@ -319,6 +378,7 @@ struct cluster *cluster_new(struct loop *loop, struct log *log, struct table *ta
     struct cluster *cluster = calloc(1, sizeof *cluster);
     if (cluster) {
         cluster->log = log;
+        cluster->lister = ANY_BROKER;
         cluster->watcher = watcher;
         cluster->watcher_argument = argument;
         cluster->table = table_retain(table);

@@ -36,6 +36,9 @@ struct notifier *cluster_notifier(struct cluster *cluster);
 /* Whether the last look succeeded. If not, `why` has the cause. */
 bool cluster_reachable(struct cluster *cluster, struct error *why);
 
+/* Rises when a broker has left the cluster. It may still answer, with what it last knew. */
+uint64_t cluster_departures(const struct cluster *cluster);
+
 /* Those that the proxy logs in with. */
 struct token_cache *cluster_tokens(struct cluster *cluster);
 
@@ -53,9 +56,12 @@ enum identity {
     IDENTITY_OWN   /* shows the proxy's certificate, if it has one; see also login.h */
 };
 
-/* Opens a connection. ANY_BROKER tries the live brokers, then the bootstrap servers. */
+/*
+ * Opens a connection. ANY_BROKER tries the live brokers, and becomes the id of one that is reached;
+ * then it tries the bootstrap servers.
+ */
 MUST_USE struct stream *cluster_connect(struct task *task, struct cluster *cluster,
-                                        int32_t broker_id, enum identity identity,
+                                        int32_t *broker_id, enum identity identity,
                                         int64_t deadline_ms, struct error *error);
 
 struct proxy_address {

@@ -154,13 +154,17 @@ class LocalCluster(Cluster):
             for name, listener in zip(self._protocols, listeners, strict=True)
         ]
         voters = [f"{b}@{self.listener_address('CONTROLLER', b)}" for b in self._ports]
+        if relay := self._advertised_hosts.get("CONTROLLER"):
+            voters = [voter.replace(HOST, relay) for voter in voters]
+        else:
+            advertised.pop()  # Kafka 3 refuses a controller's
         replicas = min(3, len(self._ports))
         properties = {
             "node.id": broker,
             "process.roles": "broker,controller",
             "log.dirs": self._home(broker) / "data",
             "listeners": ",".join(listeners),
-            "advertised.listeners": ",".join(advertised[:-1]),
+            "advertised.listeners": ",".join(advertised),
             "listener.security.protocol.map": ",".join(map(":".join, self._protocols.items())),
             "inter.broker.listener.name": "PLAINTEXT",
             "controller.listener.names": "CONTROLLER",

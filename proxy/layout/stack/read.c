@@ -6,6 +6,7 @@
 #include "proxy/plans/transformer.h"
 #include "proxy/upstream/fetch.h"
 #include "proxy/upstream/offsets.h"
+#include "proxy/upstream/witnesses.h"
 #include "routes/order/order.h"
 #include "routes/table/table.h"
 
@@ -139,11 +140,36 @@ static bool ask_leader(struct session *session, struct offset_query *query)
                                clock_ms() + LIST_OFFSETS_TIMEOUT_MS, &error);
 }
 
+/* The broker that the proxy took for the leader may be deposed, and not know it. */
+static void take_beyond_end(struct fetch *fetch, struct fetch_part *part,
+                            const struct snapshot *snapshot)
+{
+    struct session *session = fetch->exchange->session;
+    struct error error;
+    switch (witnesses_judge_leader(session->task, &session->worker->client, snapshot,
+                                   part->from.source->real->name, part->from.partition,
+                                   clock_ms() + LIST_OFFSETS_TIMEOUT_MS, &error)) {
+    case LEADERSHIP_CONFIRMED:
+        fail(fetch, part, KAFKA_OFFSET_OUT_OF_RANGE);
+        break;
+    case LEADERSHIP_MOVED:
+        cluster_refresh_soon(session->worker->services->cluster);
+        fail(fetch, part, KAFKA_NOT_LEADER_OR_FOLLOWER);
+        break;
+    case LEADERSHIP_UNKNOWN:
+        log_warning(session->log,
+                    "%.*s partition %d: a consumer whose offset seems to be beyond the end waits, "
+                    "because not every broker can confirm the leader: %s",
+                    SLICE_ARGS(part->topic->name), part->asked->partition_index, error.text);
+        hold(part);
+    }
+}
+
 /*
  * "Out of range" sends a client to auto.offset.reset, often the end. That would lose records at
  * offset 0, which is where we put a reader of a partition that had no source yet, and on a route
  * that passes expired offsets. And with no epoch to fence it, a follower that is behind says the
- * same of offsets that the leader has. Only a leader answers ListOffsets, so it has the last word.
+ * same of offsets that the leader has. Only a leader answers ListOffsets, so that is asked.
  */
 static void take_out_of_range(struct fetch *fetch, struct fetch_part *part)
 {
@@ -160,6 +186,7 @@ static void take_out_of_range(struct fetch *fetch, struct fetch_part *part)
                                  .timestamp_ms = TIMESTAMP_EARLIEST};
     struct offset_query end = start;
     end.timestamp_ms = TIMESTAMP_LATEST;
+    struct snapshot *snapshot = cluster_snapshot(session->worker->services->cluster);
     bool is_known =
         ask_leader(session, &start) && (start.offset > part->offset || ask_leader(session, &end));
     bool has_expired = is_known && start.offset > part->offset;
@@ -172,10 +199,13 @@ static void take_out_of_range(struct fetch *fetch, struct fetch_part *part)
         skip_to(fetch, part, start.offset);
     else if (part->offset != position && !has_expired)
         skip_to(fetch, part, position); /* the log has changed under what we skipped */
-    else if (!has_expired && position <= end.offset)
+    else if (has_expired)
+        fail(fetch, part, KAFKA_OFFSET_OUT_OF_RANGE);
+    else if (position <= end.offset)
         fail(fetch, part, KAFKA_NOT_LEADER_OR_FOLLOWER);
     else
-        fail(fetch, part, KAFKA_OFFSET_OUT_OF_RANGE);
+        take_beyond_end(fetch, part, snapshot);
+    snapshot_release(snapshot);
 }
 
 static void take_error(struct fetch *fetch, struct fetch_part *part, int16_t error_code)

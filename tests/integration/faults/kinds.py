@@ -1,11 +1,13 @@
 """The faults. Each takes the world and a seeded generator, and mends what it broke."""
 
+import time
+
 from faults.bulk import LAYOUTS, ROUNDS_IN_A_BURST
 from faults.relay import Break
 from faults.sources import PARTITIONS
 from harness.cluster import leaders
 from merged.traffic import wait_for_full_sync
-from operations.observe import status
+from operations.observe import metric, status
 
 RECORDS_FRAME_BYTES = 500  # few frames but fetched records are this large
 
@@ -35,6 +37,17 @@ def roll_a_broker(world, dice):
 def kill_a_broker(world, dice):
     led = dice.choice([world.ledger_topic, world.sources.table.source("spr")])
     _lose_broker(world, world.cluster.kill_broker, world.cluster.leader(led))
+
+
+def cut_off_a_broker(world, dice):
+    """The producers may wait on it, so only the proxies are sure to get on before it is back."""
+    proxies = [world.lone, *world.replicas]
+    with world.quorum.cut_off(dice.choice(world.cluster.live_brokers)):
+        world.wait_until(
+            lambda: all(metric(p, "kfanin_brokers") == 2 for p in proxies), "the proxies"
+        )
+        time.sleep(dice.uniform(0, 5))
+    wait_for_full_sync(world.cluster)
 
 
 def move_leaders(world, dice):
@@ -162,5 +175,5 @@ QUICK = [
     change_the_layout,
     swap_the_ledger,
 ]
-# The last lasts until a client's own timeout.
-ALL = [*QUICK, stall_connections_for_good]
+# One lasts until a client's own timeout, and one needs a relay before the controllers.
+ALL = [*QUICK, stall_connections_for_good, cut_off_a_broker]

@@ -29,6 +29,7 @@ class Relay:
         self._host, self._ports, self._targets = host, list(ports), list(targets)
         self._turns = itertools.count()
         self._breaks = []
+        self.refuses = lambda _port, _request: False  # to hang up in place of passing it on
         self._tasks = set()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -86,6 +87,8 @@ class Relay:
             while True:
                 size = await reader.readexactly(4)
                 frame = size + await reader.readexactly(int.from_bytes(size, "big"))
+                if to_server and self.refuses(writer.get_extra_info("peername")[1], frame):
+                    return
                 fitting = (b for b in self._breaks if b.to_server == to_server)
                 if damage := next((b for b in fitting if b.min_bytes <= len(frame)), None):
                     self._breaks.remove(damage)

@@ -58,7 +58,8 @@ def test_one_round_of_faults(sandbox):
 @pytest.mark.long
 @pytest.mark.timeout(SOAK_S + 900)
 def test_many_rounds_with_flat_memory(sandbox):
-    world, dice = World(sandbox, SEED, 1.5 * SOAK_RECORDS / SOAK_S), random.Random(SEED)
+    world = World(sandbox, SEED, 1.5 * SOAK_RECORDS / SOAK_S, relays_controllers=True)
+    dice = random.Random(SEED)
     sizes, waiting = [], []
     with world.running():
         write_a_burst(world)

@@ -18,6 +18,7 @@ from faults import history
 from faults.bulk import Bulk
 from faults.disk import Disk
 from faults.group import CLASSIC, KIP_848, Group
+from faults.quorum import Quorum
 from faults.relay import Relay
 from faults.sources import COMPACTED, PARTITIONS, Sources, may_vanish
 from harness.balancer import PORT_COUNT
@@ -33,11 +34,14 @@ OTHER_HOSTS = ["127.0.0.2", "127.0.0.3"]
 
 
 class World:
-    def __init__(self, sandbox, seed, bulk_records_per_s):
+    def __init__(self, sandbox, seed, bulk_records_per_s, relays_controllers=False):
         self.sandbox = sandbox
-        self.cluster = sandbox.private_cluster(
-            3, listeners={"RELAYED": "PLAINTEXT"}, advertised_hosts={"RELAYED": OTHER_HOSTS[0]}
-        )
+        options = {
+            "listeners": {"RELAYED": "PLAINTEXT"},
+            "advertised_hosts": {"RELAYED": OTHER_HOSTS[0]},
+        }
+        self.quorum = Quorum(sandbox, **options) if relays_controllers else None
+        self.cluster = self.quorum.cluster if self.quorum else sandbox.private_cluster(3, **options)
         ports = [self._relayed_port(broker) for broker in self.cluster.addresses]
         self.broker_relay = sandbox.enter(Relay(OTHER_HOSTS[0], ports, [HOST]))
         self._upstream = {"bootstrap": [f"{OTHER_HOSTS[0]}:{port}" for port in ports]}
