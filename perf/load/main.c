@@ -41,6 +41,7 @@ static void load_samples(struct load *load, const char *path)
     close(fd);
     struct cursor cursor = cursor_over((struct slice){bytes, size});
     load->samples.count = (uint32_t)cursor_int32(&cursor);
+    free(load->samples.items); /* the last -f counts */
     load->samples.items = load_allocate(load->samples.count, sizeof(struct sample));
     FOR_EACH(sample, load->samples) {
         sample->key_framing = read_field(&cursor);
