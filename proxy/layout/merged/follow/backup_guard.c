@@ -106,7 +106,7 @@ static bool is_due(const struct followed *topic, const struct order *order)
 const char *backup_guard_objection(const struct followed *topic)
 {
     return topic->base && topic->base == topic->guarding.refused_base ? ORDERS_COLLIDE
-               " again. Give the replicas one ledger.topic, and restart them"
+               ". Give the replicas one ledger.topic, and restart them"
                                                                       : NULL;
 }
 
@@ -165,14 +165,17 @@ static void write_mark(struct round *round, struct source_partition at, struct o
                      {source, at.partition, arena_adopt(arena, &text)});
 }
 
-/* A process replaces a topic's order only once, so after that it can only stop serving it. */
-static void part_from_other_ledger(const struct due *due)
+/*
+ * The order is no longer served, but it is replaced only once its last mark has been read back, as
+ * the other ledger learns from that. A process replaces it just once, and after that goes on
+ * refusing.
+ */
+static void part_from_other_ledger(const struct due *due, bool is_noted)
 {
-    struct followed *topic = due->topic;
-    if (topic->shared->disowned_base)
-        topic->guarding.refused_base = due->base;
-    topic_disown(topic->shared, due->base, ORDERS_COLLIDE);
-    followed_wake(topic);
+    due->topic->guarding.refused_base = due->base;
+    if (is_noted)
+        topic_disown(due->topic->shared, due->base, ORDERS_COLLIDE);
+    followed_wake(due->topic);
 }
 
 /* Nothing locks a note, so a topic stays due until a later round has read what this one wrote. */
@@ -184,14 +187,15 @@ static void judge(struct round *round, const struct due *due)
     if (!input)
         return;
     struct finding found = look_up(round, topic, order);
-    if (found.noted_total >= order->total)
+    bool is_noted = found.noted_total >= order->total;
+    if (is_noted)
         topic->guarding.noted_sequence = order->sequence;
     else
         write_mark(round, input_source(input), mark_of(round, topic, order));
     if (seems_stale(round, due))
         topic_disown(topic->shared, due->base, LEDGER_IS_STALE);
-    else if (found.collides)
-        part_from_other_ledger(due);
+    else if (found.collides || topic->guarding.refused_base == due->base)
+        part_from_other_ledger(due, is_noted);
     if (!topic->guarding.is_checked)
         followed_wake(topic);
     topic->guarding.is_checked = true;
