@@ -8,6 +8,10 @@
 
 #include "proxy/runtime/fiber.h"
 
+enum {
+    START_RETRY_MS = 200
+};
+
 struct task {
     struct loop *loop;
     struct fiber *fiber;
@@ -153,6 +157,14 @@ bool task_start(struct loop *loop, task_main *main, void *argument)
     LIST_INSERT_HEAD(&loop->tasks, task, siblings);
     task_wake(task);
     pthread_mutex_unlock(&loop->mutex);
+    return true;
+}
+
+bool task_start_beside(struct task *task, task_main *main, void *argument)
+{
+    while (!task_start(task->loop, main, argument))
+        if (!task_sleep_until(task, clock_ms() + START_RETRY_MS))
+            return false;
     return true;
 }
 

@@ -40,6 +40,8 @@ typedef void task_main(struct task *task, void *argument);
  * returns. `main` always runs, if only to find itself cancelled. False when out of memory.
  */
 MUST_USE bool task_start(struct loop *loop, task_main *main, void *argument);
+/* Starts a task on this one's loop, and waits for the memory. False if this one is cancelled. */
+MUST_USE bool task_start_beside(struct task *task, task_main *main, void *argument);
 struct loop *task_loop(const struct task *task);
 
 /* Waits for task_wake or the deadline. False if that had passed, or the task is cancelled. */

@@ -144,9 +144,8 @@ static void consult_witnesses(struct task *task, void *argument)
 void discovery_main(struct task *task, void *argument)
 {
     struct cluster *cluster = argument;
-    while (!task_start(task_loop(task), consult_witnesses, cluster))
-        if (!task_sleep_until(task, clock_ms() + RETRY_AFTER_MS))
-            return;
+    if (!task_start_beside(task, consult_witnesses, cluster))
+        return;
     struct client client;
     client_init(&client, cluster);
     struct notifier_listener listener;

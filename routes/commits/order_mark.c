@@ -15,10 +15,10 @@ struct slice order_marks_of(struct slice note)
 static bool read_mark(struct slice text, struct order_mark *mark)
 {
     int64_t *const fields[] = {&mark->key, &mark->address, &mark->base, &mark->total};
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if (!text.data || !text_to_integer(text_split(&text, ','), fields[i]) || *fields[i] < 0)
-            return false;
-    return !text.data && mark->base <= NUMBER_MAX && mark->total <= NUMBER_MAX;
+    if (!text_take_integers(&text, fields, COUNT_OF(fields)) || text.data)
+        return false;
+    return mark->key >= 0 && mark->address >= 0 && mark->base >= 0 && mark->total >= 0 &&
+           mark->base <= NUMBER_MAX && mark->total <= NUMBER_MAX;
 }
 
 bool order_mark_next(struct slice *marks, struct order_mark *mark)

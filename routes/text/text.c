@@ -166,6 +166,14 @@ bool text_to_integer(struct slice text, int64_t *value)
     return true;
 }
 
+bool text_take_integers(struct slice *rest, int64_t *const *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!rest->data || !text_to_integer(text_split(rest, ','), values[i]))
+            return false;
+    return true;
+}
+
 json_t *text_to_json(const char *text)
 {
     json_t *value = json_string(text);

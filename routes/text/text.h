@@ -62,6 +62,8 @@ struct slice text_split(struct slice *rest, char separator);
 
 /* Reads digits with an optional minus and no leading zero. */
 MUST_USE bool text_to_integer(struct slice text, int64_t *value);
+/* Takes `count` of those off `*rest`, which has commas between them. */
+MUST_USE bool text_take_integers(struct slice *rest, int64_t *const *values, size_t count);
 
 /* A file's name, or a message that was cut short, may not be UTF-8: it gets "?"s. Takes NULL. */
 MUST_USE json_t *text_to_json(const char *text);

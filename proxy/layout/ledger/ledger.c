@@ -471,9 +471,8 @@ static void start(struct task *task, void *argument)
 {
     task_main *const others[] = {write_entries, fetch_blocks, compact};
     for (size_t i = 0; i < COUNT_OF(others); i++)
-        while (!task_start(task_loop(task), others[i], argument))
-            if (!task_sleep_until(task, clock_ms() + RETRY_MS))
-                return;
+        if (!task_start_beside(task, others[i], argument))
+            return;
     follow(task, argument);
 }
 

@@ -78,9 +78,8 @@ static void merger_main(struct task *task, void *argument)
     struct merger *merger = argument;
     struct cluster *cluster = merger->commons.services->cluster;
     struct notifier_listener listener;
-    while (!task_start(task_loop(task), backup_guard_main, &merger->follower))
-        if (!task_sleep_until(task, clock_ms() + REOPEN_MS))
-            return;
+    if (!task_start_beside(task, backup_guard_main, &merger->follower))
+        return;
     notifier_listen(cluster_notifier(cluster), &listener, task);
     while (!task_cancelled(task)) {
         struct snapshot *snapshot = cluster_snapshot(cluster);

@@ -3,7 +3,6 @@
 from core.plain import PlainTopics
 from harness import wire
 from harness.batches import fetch_request
-from harness.cluster import metadata
 from harness.wait import wait_until
 
 OUT_OF_RANGE, NOT_LEADER = 1, 6
@@ -34,9 +33,8 @@ def test_a_follower_that_is_behind_does_not_make_a_reader_reset(sandbox):
         "the follower's empty log",
     )
     proxy = topics.serve()
-    ports = {b.node_id: f"{b.host}:{b.port}" for b in metadata(proxy.bootstrap).brokers}
 
-    assert error_of_fetch(ports[follower], topics.topic, 5) == NOT_LEADER
-    assert error_of_fetch(ports[follower], topics.topic, 10) == NOT_LEADER
-    assert error_of_fetch(ports[leader], topics.topic, 5) == 0
-    assert error_of_fetch(ports[leader], topics.topic, 11) == OUT_OF_RANGE
+    assert error_of_fetch(proxy.broker_address(follower), topics.topic, 5) == NOT_LEADER
+    assert error_of_fetch(proxy.broker_address(follower), topics.topic, 10) == NOT_LEADER
+    assert error_of_fetch(proxy.broker_address(leader), topics.topic, 5) == 0
+    assert error_of_fetch(proxy.broker_address(leader), topics.topic, 11) == OUT_OF_RANGE

@@ -105,9 +105,9 @@ static bool is_due(const struct followed *topic, const struct order *order)
 
 const char *backup_guard_objection(const struct followed *topic)
 {
-    return topic->base && topic->base == topic->guarding.refused_base ? ORDERS_COLLIDE
-               ". Give the replicas one ledger.topic, and restart them"
-                                                                      : NULL;
+    if (!topic->guarding.is_refused || topic->guarding.base != topic->base)
+        return NULL;
+    return ORDERS_COLLIDE ". Give the replicas one ledger.topic, and restart them";
 }
 
 bool backup_guard_allows(struct followed *topic, const struct order *order)
@@ -172,7 +172,7 @@ static void write_mark(struct round *round, struct source_partition at, struct o
  */
 static void part_from_other_ledger(const struct due *due, bool is_noted)
 {
-    due->topic->guarding.refused_base = due->base;
+    due->topic->guarding.is_refused = true;
     if (is_noted)
         topic_disown(due->topic->shared, due->base, ORDERS_COLLIDE);
     followed_wake(due->topic);
@@ -194,7 +194,7 @@ static void judge(struct round *round, const struct due *due)
         write_mark(round, input_source(input), mark_of(round, topic, order));
     if (seems_stale(round, due))
         topic_disown(topic->shared, due->base, LEDGER_IS_STALE);
-    else if (found.collides || topic->guarding.refused_base == due->base)
+    else if (found.collides || topic->guarding.is_refused)
         part_from_other_ledger(due, is_noted);
     if (!topic->guarding.is_checked)
         followed_wake(topic);

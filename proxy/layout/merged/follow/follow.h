@@ -63,8 +63,8 @@ struct keeping {
 struct guarding {
     int64_t base, opened_total; /* before this process had made a cut */
     int64_t noted_sequence;     /* of the last cut that its note is known to cover */
-    int64_t refused_base;       /* of an order that it has stopped from being served */
     bool is_checked;
+    bool is_refused; /* it has met another ledger's, and is not served */
 };
 
 struct backup_guard {

@@ -46,10 +46,7 @@ static bool read_note(struct slice text, struct order_note *note)
 {
     struct slice rest = slice_after_prefix(text, SLICE_LITERAL(PREFIX));
     int64_t *const fields[] = {&note->takeover_id, &note->pinned_base, &note->base, &note->total};
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if (!rest.data || !text_to_integer(text_split(&rest, ','), fields[i]))
-            return false;
-    return true;
+    return text_take_integers(&rest, fields, COUNT_OF(fields));
 }
 
 bool keeper_has_vetted(const struct followed *topic, const struct order *order)
